@@ -150,3 +150,26 @@ func TestErrorPageThatCannotBeDecodedIsNotPassedUnsealed(t *testing.T) {
 	equal(t, "the reason", reply.Reason(), "malformed_response")
 	lacks(t, reply.Body, ssn)
 }
+
+func TestEveryFieldOfAnEventIsSealedAndItsStreamResumes(t *testing.T) {
+	t.Parallel()
+	p, server, acme, tokens := withCustomer(t)
+	w := wire{Client: acme.With("Mcp-Session-Id", "s"), toolpin: p, server: server}
+	const id = "kim@acme.example/7"
+	w.handle("note", wireAs(200, wireEvents, ": looking up "+ssn+"\n\n: ping\r\n\r\nevent: found "+ssn+"\nretry: "+ssn+"\n:north-star\ndata: x\n\n"+
+		"id: 6\nretry: 10\ndata:\n\nid: "+id+"\n: for "+ssn+"\n"+wireEvent(wireProgress)).send)
+	body := w.Post(wireCall(1, "note", `{"body":"`+tokens[1]+`"}`)).Body
+	lacks(t, body, "8145", "north", "kim@")
+	contains(t, body, ": looking up "+tokens[0]+"\n\n: ping\r\n\r\nevent: found "+tokens[0]+"\n", "\n:"+tokens[1]+"\n", "id: 6\nretry: 10\n", wireProgress)
+
+	sealed := regexp.MustCompile(`id: (enc_\w+)\n`).FindStringSubmatch(body)
+	if sealed == nil {
+		t.Fatalf("no sealed id in %q", body)
+	}
+	w.handle(http.MethodGet, wireAs(200, wireEvents, wireEvent(wireResult(1, rig.TextResult("resumed")))).send)
+	// Only an event's own token opens there, so the header cannot carry a value to the server.
+	for sent, want := range map[string]string{"6": "6", sealed[1]: id, tokens[0]: tokens[0]} {
+		contains(t, w.With("Last-Event-ID", sent).Send(http.MethodGet, "", "").Body, "resumed")
+		equal(t, "Last-Event-ID", w.lastSeen().HTTP.Header.Get("Last-Event-ID"), want)
+	}
+}

@@ -11,6 +11,7 @@ import (
 
 func (x *Exchange) readEvents(chunk []byte, end bool) {
 	for event := range x.events.Read(chunk, end) {
+		x.visit.SealFields(&event)
 		if event.HasID {
 			x.resumable = true
 			for id := range event.IDs {

@@ -61,6 +61,7 @@ func (x *Exchange) editHeaders(verdict *Verdict) {
 	if !x.visit.Observing() && (x.method == http.MethodPost || x.listens) && x.headers.Get("accept-encoding") != "identity" {
 		verdict.Set = append(verdict.Set, mcp.Header{Name: "accept-encoding", Value: "identity"})
 	}
+	verdict.Set = append(verdict.Set, x.visit.OpenLastEventID()...)
 }
 
 // Decided reports whether the request has had its verdict.

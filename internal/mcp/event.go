@@ -24,6 +24,27 @@ func (e *Event) IDs(yield func(string) bool) {
 	}
 }
 
+// EditFields replaces the text of each comment, whose name is "", and of each field but data.
+// edit must return no line break.
+func (e *Event) EditFields(edit func(name, text string) string) {
+	var edited []byte
+	copied, end := 0, 0
+	for line := range bytes.Lines(e.Raw) {
+		textEnd := end + len(trimLineEnd(line))
+		end += len(line)
+		name, text := splitField(line)
+		if name == "data" || len(text) == 0 {
+			continue
+		}
+		if replacement := edit(name, string(text)); replacement != string(text) {
+			edited, copied = append(append(edited, e.Raw[copied:textEnd-len(text)]...), replacement...), textEnd
+		}
+	}
+	if copied > 0 {
+		*e = parseEvent(append(edited, e.Raw[copied:]...))
+	}
+}
+
 // WithData returns the event with other data, or with only what resumption needs if data is nil.
 func (e *Event) WithData(data []byte) []byte {
 	var out []byte
