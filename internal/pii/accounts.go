@@ -2,22 +2,27 @@ package pii
 
 import "strings"
 
-// cardGroups returns how many groups make a card number. One number in ten passes
+// cardGroups returns the most groups that make a card number. One number in ten passes
 // the Luhn check, so it also takes an issuer's prefix and length, or a hint.
-func (r *run) cardGroups(hinted bool) int {
+func (r *run) cardGroups(hinted bool) (groups int) {
 	if r.size[0] < 4 {
 		return 0
 	}
 	for n := 1; n <= r.uniform() && r.total[n-1] <= 19; n++ {
-		if n > 1 && (r.size[0] != 4 || r.before[1] == ')' || r.size[n-2] < 4) {
-			return 0
+		if n > 1 && (r.size[0] != 4 || r.before[1] == ')' || r.size[n-2] < 4) || groups > 0 && r.startsDate(n-1) {
+			break
 		}
 		length := r.total[n-1]
 		if length >= 12 && r.endsAfter(n) && (hinted || issues(r.group(0)[:4], length, n > 1)) && luhn(r.text[r.start:r.end[n-1]]) {
-			return n
+			groups = n
 		}
 	}
-	return 0
+	return groups
+}
+
+// startsDate reports whether a group is the 12 of an expiry such as 12/27, or of a time.
+func (r *run) startsDate(group int) bool {
+	return r.size[group] <= 2 && oneOf(at(r.text, r.end[group]), "/:") && isDigit(at(r.text, r.end[group]+1))
 }
 
 // issues reports whether a card network gives out numbers with these first four

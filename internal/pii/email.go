@@ -8,19 +8,12 @@ import (
 
 const longestAddress = 254
 
-// findEmails appends the addresses in text, those with the %40 of a URL too.
+// findEmails appends the addresses in text.
 func findEmails(found []span, text string) []span {
-	for _, sign := range [...]string{"@", "%40"} {
-		for from := 0; ; {
-			i := strings.Index(text[from:], sign)
-			if i < 0 {
-				break
-			}
-			i, from = from+i, from+i+len(sign)
-			if start := localStart(text, i); start < i {
-				if end := domainEnd(text, from); end > 0 && !isRemote(text, start, i, end) {
-					found = append(found, span{start, end, Value{"email", strings.Replace(text[start:end], sign, "@", 1)}})
-				}
+	for sign := indexFrom(text, 0, '@'); sign < len(text); sign = indexFrom(text, sign+1, '@') {
+		if start := localStart(text, sign); start < sign {
+			if end := domainEnd(text, sign+1); end > 0 && !isRemote(text, start, sign, end) {
+				found = append(found, spanOf(text, start, end, "email"))
 			}
 		}
 	}
@@ -37,7 +30,7 @@ func localStart(text string, sign int) int {
 	start := sign
 	for start > 0 && sign-start < longestAddress {
 		r, size := utf8.DecodeLastRuneInString(text[:start])
-		if c := text[start-1]; !isAlnum(c) && !oneOf(c, "._%+-'") && (size == 1 || !isSpaced(r)) {
+		if c := text[start-1]; !isAlnum(c) && !oneOf(c, "._+-'") && !isRoute(text, start-1) && (size == 1 || !isSpaced(r)) {
 			break
 		}
 		start -= size
@@ -46,6 +39,11 @@ func localStart(text string, sign int) int {
 		start++
 	}
 	return start
+}
+
+// isRoute reports whether the byte at i is the % of user%host@relay, and not of an escape or a wildcard.
+func isRoute(text string, i int) bool {
+	return text[i] == '%' && isAlnum(at(text, i-1)) && numberAfter(text[i:], "%", 2, 16) < 0
 }
 
 // domainEnd returns the end of the last label that can be a top-level domain, or 0.

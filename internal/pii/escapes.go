@@ -1,75 +1,166 @@
 package pii
 
 import (
+	"html"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
-// firstQuote is where escapes such as \n start to count. Before any quote, CORP\nancy is more likely a name.
-func firstQuote(text string) int {
-	if i := strings.IndexAny(text, `"'`); i >= 0 {
-		return i
+// backslashAt decodes an escape of JSON, a programming language, a shell or Markdown.
+func (r *reader) backslashAt(i int) (char rune, size int) {
+	rest := r.text[i:]
+	switch c := at(rest, 1); c {
+	case 'b', 'f', 'n', 'r', 't', 'v':
+		if startsName(r.text, i) && i < r.firstQuote() {
+			return 0, 0
+		}
+		return rune("\b\f\n\r\t\v"[strings.IndexByte("bfnrtv", c)]), 2
+	case 'u':
+		return codePoint(rest)
+	case 'x':
+		return encodedBytes(rest, `\x`, 2, 16)
+	case '0', '3':
+		// Other digits after a backslash are more likely a file's name than octal.
+		if char, size = encodedBytes(rest, `\`, 3, 8); char == esc && oneOf(at(rest, size), "[](") || size > len(`\000`) {
+			return char, size
+		}
+	case 'e', 'E':
+		if oneOf(at(rest, 2), "[](") {
+			return esc, 2
+		}
+	default:
+		if c >= ' ' && c <= '~' && !isAlnum(c) && c != '=' {
+			return rune(c), 2
+		}
 	}
-	return len(text)
+	return 0, 0
 }
 
-// escapeAt decodes the backslash at i. One that starts no JSON escape stands for itself.
-func escapeAt(text string, i, quoted int) (r rune, size int) {
-	if short := strings.IndexByte(`"\/bfnrt`, at(text, i+1)); short >= 0 && i >= quoted {
-		return rune("\"\\/\b\f\n\r\t"[short]), 2
+func (r *reader) firstQuote() int {
+	if r.afterQuote == 0 {
+		r.afterQuote = min(indexFrom(r.text, 0, '"'), indexFrom(r.text, 0, '\'')) + 1
 	}
-	first := codeUnit(text, i)
-	if first < 0 {
-		return '\\', 1
+	return r.afterQuote - 1
+}
+
+// startsName reports whether the backslash at i looks like that of CORP\nancy or C:\Users\tom.
+func startsName(text string, i int) bool {
+	if !isLetter(at(text, i+2)) || isUpper(text[i+2]) {
+		return false
 	}
-	if !utf16.IsSurrogate(first) {
+	start := i
+	for isAlnum(at(text, start-1)) {
+		start--
+	}
+	word := text[start:i]
+	if word == "" {
+		return at(text, i-1) == ':' && isUpper(at(text, i-2)) && !isAlnum(at(text, i-3))
+	}
+	isFolder := at(text, start-1) == '\\' && !oneOf(word[0], "nrtux0")
+	return isFolder || isUpper(word[0]) && !strings.ContainsAny(word, smalls)
+}
+
+// codePoint decodes \u00a0, a surrogate pair, or \u{a0}.
+func codePoint(text string) (char rune, size int) {
+	if at(text, 2) == '{' {
+		length := strings.IndexByte(text[:min(len(text), len(`\u{10ffff}`))], '}') - len(`\u{`)
+		if char = numberAfter(text, `\u{`, length, 16); !utf8.ValidRune(char) {
+			return 0, 0
+		}
+		return char, length + len(`\u{}`)
+	}
+	first := numberAfter(text, `\u`, 4, 16)
+	switch {
+	case first < 0:
+		return 0, 0
+	case !utf16.IsSurrogate(first):
 		return first, 6
 	}
-	if pair := utf16.DecodeRune(first, codeUnit(text, i+6)); pair != utf8.RuneError {
+	if pair := utf16.DecodeRune(first, numberAfter(text[6:], `\u`, 4, 16)); pair != utf8.RuneError {
 		return pair, 12
 	}
 	return utf8.RuneError, 6
 }
 
-func codeUnit(text string, i int) rune {
-	if i+6 <= len(text) && text[i:i+2] == `\u` {
-		if unit, err := strconv.ParseUint(text[i+2:i+6], 16, 16); err == nil {
-			return rune(unit)
-		}
+// numberAfter returns the number of so many digits that follows lead at the start of text, or -1.
+func numberAfter(text, lead string, length, base int) rune {
+	rest, found := strings.CutPrefix(text, lead)
+	if !found || length < 1 || len(rest) < length || hexDigits[rest[0]]&hexDigits[rest[length-1]] == 0 {
+		return -1
 	}
-	return -1
+	n, err := strconv.ParseInt(rest[:length], base, 32)
+	if err != nil {
+		return -1
+	}
+	return rune(n) //nolint:gosec // It was parsed as 32 bits.
 }
 
-// appendUnescaped appends text with one level of JSON escapes decoded.
-func appendUnescaped(dst []byte, text string, quoted int) []byte {
-	for i := 0; ; {
-		plain := strings.IndexByte(text[i:], '\\')
-		if plain < 0 {
-			return append(dst, text[i:]...)
+// encodedBytes decodes one character of UTF-8 whose bytes are each written as lead and a number.
+func encodedBytes(text, lead string, length, base int) (char rune, size int) {
+	var buffer [utf8.UTFMax]byte
+	decoded, step := buffer[:0], len(lead)+length
+	for !utf8.FullRune(decoded) {
+		if size > 0 {
+			size += softBreak(text[size:])
 		}
-		r, size := escapeAt(text, i+plain, quoted)
-		dst, i = utf8.AppendRune(append(dst, text[i:i+plain]...), r), i+plain+size
+		b := numberAfter(text[size:], lead, length, base)
+		if b < 0 || b > 0xFF {
+			return 0, 0
+		}
+		decoded, size = append(decoded, byte(b)), size+step
+	}
+	switch char, n := utf8.DecodeRune(decoded); {
+	case n == len(decoded) && (n > 1 || char != utf8.RuneError):
+		return char, size
+	case decoded[0] == 0xA0 || lead == `\x`:
+		// Latin-1. Its letters count only where they cannot be the start of a word, as in %dean or =DE89.
+		return rune(decoded[0]), step
+	default:
+		return 0, 0
 	}
 }
 
-// relocate turns the ordered, disjoint spans of the unescaped text into spans of text.
-func relocate(spans []span, text string, quoted int) {
-	i, decoded := 0, 0
-	advance := func(to int) int {
-		for decoded < to {
-			if text[i] != '\\' {
-				i, decoded = i+1, decoded+1
-				continue
-			}
-			r, size := escapeAt(text, i, quoted)
-			i, decoded = i+size, decoded+utf8.RuneLen(r)
-		}
-		return i
+// webEscape decodes a character of a URL, or an entity of HTML.
+func webEscape(text string) (char rune, size int) {
+	if text[0] == '%' {
+		return encodedBytes(text, "%", 2, 16)
 	}
-	for j := range spans {
-		spans[j].start = advance(spans[j].start)
-		spans[j].end = advance(spans[j].end)
+	return entity(text)
+}
+
+func entity(text string) (char rune, size int) {
+	const longest = len("&CounterClockwiseContourIntegral;")
+	text = text[:min(len(text), longest)]
+	end := 1
+	if at(text, end) == '#' {
+		end++
 	}
+	if end = wordEnd(text, end); at(text, end) != ';' {
+		return 0, 0
+	}
+	decoded := html.UnescapeString(text[:end+1])
+	if char, n := utf8.DecodeRuneInString(decoded); n == len(decoded) {
+		return char, end + 1
+	}
+	return 0, 0
+}
+
+// querySpaceAt decodes a + that follows a word in a query's value. After anything else, it starts a telephone number.
+func (r *reader) querySpaceAt(i int) (char rune, size int) {
+	last := i - 1
+	for last >= r.scanned && r.text[last] > ' ' && r.text[last] != '=' && r.text[last] != '>' {
+		last--
+	}
+	if last >= r.scanned {
+		r.inQuery = r.text[last] == '='
+	}
+	r.scanned = i
+	before, _ := utf8.DecodeLastRuneInString(r.text[:i])
+	if r.inQuery && (unicode.IsLetter(before) || unicode.IsDigit(before) || before == ')' || before == '.') {
+		return ' ', 1
+	}
+	return 0, 0
 }

@@ -108,14 +108,8 @@ func valueAfter(text string, start int, quotedKey bool) span {
 	rest, enders := text[start:], "\r\n"
 	switch first := at(rest, 0); {
 	case first == '"' || first == '\'':
-		end := 1
-		for ; end < len(rest) && rest[end] != first; end++ {
-			if rest[end] == '\\' {
-				end++
-			}
-		}
-		end = min(end, len(rest))
-		return span{start + 1, start + end, Value{Text: string(appendUnescaped(nil, rest[1:end], 0))}}
+		end := closingQuote(rest)
+		return span{start: start + 1, end: start + end, Value: Value{Text: unquoted(rest[:end])}}
 	case first == '[' || first == '{':
 		return spanOf(text, start, start+bracketedLength(rest), "")
 	case quotedKey:
@@ -129,6 +123,25 @@ func valueAfter(text string, start int, quotedKey bool) span {
 		return span{}
 	}
 	return spanOf(text, start, start+len(rest), "")
+}
+
+// closingQuote returns the place of the match for the quotation mark that starts text, or the text's length.
+func closingQuote(text string) int {
+	end := 1
+	for ; end < len(text) && text[end] != text[0]; end++ {
+		if text[end] == '\\' {
+			end++
+		}
+	}
+	return min(end, len(text))
+}
+
+// unquoted returns what follows an opening quotation mark, without its backslash escapes.
+func unquoted(text string) string {
+	if inner := backslashes.decode(nil, text); inner.layer != noLayer {
+		text = string(inner.text)
+	}
+	return text[1:]
 }
 
 // bracketedLength reads text in pieces, so that a short value costs no copy of all that follows it.

@@ -29,8 +29,12 @@ const pieceSize = 64
 func (k *knownValues) add(values []Value, words bool) {
 	for _, v := range values {
 		k.addSpelling(v.Class, v.Text, words)
+		// Text loses the value's own escapes together with those that a server has added.
+		if decoded := withoutEscapes(v.Text); decoded != v.Text {
+			k.addSpelling(v.Class, decoded, words)
+		}
 		if setOf(v.Class)&(ssn|card|iban|phone) != 0 {
-			if bare := withoutSeparators.Replace(v.Text); len(bare) >= fewestDigits {
+			if bare := strings.Map(dropSeparator, v.Text); len(bare) >= fewestDigits {
 				k.addSpelling(v.Class, bare, words)
 			}
 		}
@@ -39,7 +43,22 @@ func (k *knownValues) add(values []Value, words bool) {
 	k.values = slices.CompactFunc(k.values, func(a, b knownValue) bool { return a.Text == b.Text })
 }
 
-var withoutSeparators = strings.NewReplacer(" ", "", "-", "", ".", "", "(", "", ")", "", "+", "")
+func dropSeparator(r rune) rune {
+	if separatorOf(r) != 0 || r == '+' {
+		return -1
+	}
+	return r
+}
+
+func withoutEscapes(text string) string {
+	for level := 0; ; level++ {
+		inner := peel(nil, text, terminalCodes, level)
+		if inner.layer > webEscapes {
+			return text
+		}
+		text = string(inner.text)
+	}
+}
 
 func (k *knownValues) addSpelling(class, text string, word bool) {
 	for text = strings.TrimSpace(text); text != ""; {

@@ -1,7 +1,6 @@
 package pii
 
 import (
-	"net/url"
 	"strings"
 
 	"toolpin/internal/mcp"
@@ -179,7 +178,7 @@ func (s *sealer) uri(v strictjson.Value, patch *strictjson.Patch) {
 		return
 	}
 	uri := v.Text()
-	if decoded, _ := url.PathUnescape(uri); s.text(uri, "") != "" || decoded != uri && s.text(decoded, "") != "" {
+	if s.text(uri, "") != "" {
 		patch.Replace(v, strictjson.Quote(string(s.appendToken([]byte(sealedScheme), s.tenant, Value{uriClass, uri}))))
 	}
 }

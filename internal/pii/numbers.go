@@ -1,6 +1,10 @@
 package pii
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
 
 // A run is groups of digits with separators between them, such as (212) 555-0100.
 type run struct {
@@ -46,11 +50,17 @@ func findNumbers(found []span, text, key string, wanted classSet) []span {
 			continue
 		}
 		r.key = key
-		if start, end, class := r.classify(wanted); class != "" {
-			found, i = append(found, spanOf(text, start, end, class)), end
-		} else {
-			i = compoundEnd(text, r.end[0])
+		groups, class := r.classify(wanted)
+		if head := r.groupsBeforeLonger(groups, wanted); head > 0 {
+			r.groups, r.open = head, false
+			groups, class = r.classify(wanted)
 		}
+		if groups == 0 {
+			i = compoundEnd(text, r.end[0])
+			continue
+		}
+		found = append(found, r.span(groups, class))
+		i = found[len(found)-1].end
 	}
 	return found
 }
@@ -77,26 +87,46 @@ func (r *run) read(text string, i int) {
 	}
 }
 
+// separatorAt returns kind 0 if no separator is at i. A bracket and a separator beside it count as one.
 func separatorAt(text string, i int) (kind byte, end int) {
-	switch c, next := at(text, i), at(text, i+1); c {
-	case ' ', '-', '.':
-		if next == '(' {
-			return ')', i + 2
+	kind, end = oneSeparatorAt(text, i)
+	switch kind {
+	case 0:
+		return 0, i
+	case ')':
+		if next, after := oneSeparatorAt(text, end); next == ' ' || next == '-' {
+			return ')', after
 		}
-		return c, i + 1
-	case '(', ')':
-		if next == ' ' || next == '-' {
-			return ')', i + 2
-		}
-		return ')', i + 1
-	case 0xC2, 0xE2:
-		for _, typeset := range [...]string{" \u00A0", " \u2009", " \u202F", "-\u2010", "-\u2011", "-\u2012", "-\u2013", "-\u2212"} {
-			if strings.HasPrefix(text[i:], typeset[1:]) {
-				return typeset[0], i + len(typeset) - 1
-			}
+	default:
+		if at(text, end) == '(' {
+			return ')', end + 1
 		}
 	}
-	return 0, i
+	return kind, end
+}
+
+func oneSeparatorAt(text string, i int) (kind byte, end int) {
+	if c := at(text, i); c < utf8.RuneSelf {
+		return asciiSeparators[c], i + 1
+	}
+	r, size := utf8.DecodeRuneInString(text[i:])
+	return separatorOf(r), i + size
+}
+
+var asciiSeparators = [utf8.RuneSelf]byte{' ': ' ', '-': '-', '.': '.', '(': ')', ')': ')'}
+
+// separatorOf takes every space and dash of Unicode, but no tab or line break, which end a cell or a row.
+func separatorOf(r rune) (kind byte) {
+	switch {
+	case r < utf8.RuneSelf:
+		return asciiSeparators[r]
+	case unicode.Is(unicode.Zs, r) || strings.ContainsRune("\u180e\u200b\u2060\ufeff", r):
+		return ' '
+	case unicode.In(r, unicode.Dash, unicode.Hyphen):
+		return '-'
+	default:
+		return 0
+	}
 }
 
 // endsAfter reports whether a value can consist of the first n groups.
@@ -123,27 +153,57 @@ func (r *run) shaped(from int, sizes ...int) bool {
 	return r.endsAfter(from + len(sizes))
 }
 
-func (r *run) classify(wanted classSet) (start, end int, class string) {
-	if r.groups == 2 && r.before[1] == '.' && at(r.text, r.start-1) != '+' && r.size[0] != 3 {
-		return 0, 0, "" // A decimal fraction.
+// classify returns the longest value that starts the run, of any class, or 0 groups.
+func (r *run) classify(wanted classSet) (groups int, class string) {
+	if r.groups == 0 || r.groups == 2 && r.before[1] == '.' && at(r.text, r.start-1) != '+' && r.size[0] != 3 {
+		return 0, "" // A word, or a decimal fraction.
 	}
 	hinted := hintBefore(r.text[:r.start], r.key)
-	if wanted&ssn != 0 {
-		if n := r.ssnGroups(hinted == ssn); n > 0 {
-			return r.start, r.end[n-1], "ssn"
+	consider := func(n int, name string) {
+		if n > groups {
+			groups, class = n, name
 		}
+	}
+	if wanted&ssn != 0 {
+		consider(r.ssnGroups(hinted == ssn), "ssn")
 	}
 	if wanted&card != 0 {
-		if n := r.cardGroups(hinted == card); n > 0 {
-			return r.start, r.end[n-1], "card"
-		}
+		consider(r.cardGroups(hinted == card), "card")
 	}
 	if wanted&phone != 0 {
-		if n := r.phoneGroups(hinted == phone); n > 0 {
-			return r.phoneStart(), r.phoneEnd(n), "phone"
+		consider(r.phoneGroups(hinted == phone), "phone")
+	}
+	return groups, class
+}
+
+// groupsBeforeLonger counts the groups before a longer value that starts inside the first n
+// and would be cut in two, as a card is by the telephone number before it. It returns 0 if there is none.
+func (r *run) groupsBeforeLonger(n int, wanted classSet) int {
+	if n == 0 || n == r.groups || r.digitsOfValueAt(n, wanted) > 0 {
+		return 0
+	}
+	for head := 1; head < n; head++ {
+		if r.before[head] == ' ' && r.digitsOfValueAt(head, wanted) > r.total[n-1] {
+			return head
 		}
 	}
-	return 0, 0, ""
+	return 0
+}
+
+func (r *run) digitsOfValueAt(group int, wanted classSet) int {
+	var later run
+	later.read(r.text, r.end[group]-r.size[group])
+	if n, _ := later.classify(wanted); n > 0 {
+		return later.total[n-1]
+	}
+	return 0
+}
+
+func (r *run) span(groups int, class string) span {
+	if class == "phone" {
+		return spanOf(r.text, r.phoneStart(), r.phoneEnd(groups), class)
+	}
+	return spanOf(r.text, r.start, r.end[groups-1], class)
 }
 
 // ssnGroups takes taxpayer numbers, which start with 9, as well.

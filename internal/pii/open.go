@@ -56,6 +56,8 @@ type opener struct {
 	patch   *strictjson.Patch
 	opened  Opened
 	denial  *mcp.Denial
+	// context is what a sibling says of the tokens in the current string.
+	context []string
 	// path leads to the current value, and places holds the schemas of as many of its steps as were needed.
 	path   []schema.Step
 	places []schema.Place
@@ -129,29 +131,57 @@ func (o *opener) object(v strictjson.Value, scope schema.Scope) {
 }
 
 func (o *opener) text(v strictjson.Value, scope schema.Scope) (context []string) {
-	text, from := v.Text(), 0
+	text, earlier := v.Text(), len(o.opened)
+	if !holdsToken(text) {
+		return nil
+	}
+	o.context = nil
+	plain := o.openText(text, scope, 0)
+	if o.denial != nil {
+		return nil
+	}
+	isOneToken := len(o.opened) == earlier+1 && plain == o.opened[earlier].Text
+	if !isOneToken || !isNumber(plain) || !o.place().WantsNumber() {
+		plain = strictjson.Quote(plain)
+	}
+	o.patch.Replace(v, plain)
+	return o.context
+}
+
+// openText opens the tokens in a text that lies in so many JSON documents.
+func (o *opener) openText(text string, scope schema.Scope, nesting int) string {
+	if nesting < deepestEscape && document(text).Exists() {
+		return o.openDocument(text, scope, nesting)
+	}
 	var plain []byte
-	var insideJSON bool
+	from := 0
 	for start, end := range tokens(text) {
-		value, key := o.admit(text[start:end], scope)
+		value, written, key := o.admit(text[start:end], scope)
 		if key == nil {
-			return nil
+			return ""
 		}
-		o.opened, context = append(o.opened, value), append(context, key.describe(o.tenant, value))
-		if end-start == len(text) && isNumber(value.Text) && o.place().WantsNumber() {
-			o.patch.Replace(v, value.Text)
-			return context
-		}
-		if insideJSON = insideJSON || from == 0 && document(text).Exists(); insideJSON {
-			quoted := strictjson.Quote(value.Text)
-			value.Text = quoted[1 : len(quoted)-1]
+		o.opened, o.context = append(o.opened, value), append(o.context, key.describe(o.tenant, value))
+		if written.fits(text[:start], text[end:], nesting > 0) {
+			value.Text = written.text
 		}
 		plain, from = append(append(plain, text[from:start]...), value.Text...), end
 	}
-	if from > 0 {
-		o.patch.Replace(v, strictjson.Quote(strictjson.View(append(plain, text[from:]...))))
+	return strictjson.View(append(plain, text[from:]...))
+}
+
+// openDocument opens each string of JSON inside text by itself, as it was sealed, so that the text stays JSON.
+func (o *opener) openDocument(text string, scope schema.Scope, nesting int) string {
+	var plain []byte
+	from := 0
+	for start := indexFrom(text, 0, '"'); start < len(text); {
+		end := start + closingQuote(text[start:]) + 1
+		if holdsToken(text[start:end]) {
+			literal, _ := strictjson.ParseString(text[start:end], strictjson.Ceiling)
+			plain, from = strictjson.AppendString(append(plain, text[from:start]...), o.openText(literal.Text(), scope, nesting+1)), end
+		}
+		start = indexFrom(text, end, '"')
 	}
-	return context
+	return strictjson.View(append(plain, text[from:]...))
 }
 
 func isNumber(text string) bool {
@@ -160,8 +190,8 @@ func isNumber(text string) bool {
 }
 
 // admit returns a nil key after a refusal.
-func (o *opener) admit(token string, scope schema.Scope) (Value, *tokenKey) {
-	switch value, key := o.openToken(token, o.tenant); {
+func (o *opener) admit(token string, scope schema.Scope) (Value, spelling, *tokenKey) {
+	switch value, written, key := o.openSpelled(token, o.tenant); {
 	case key == nil:
 		o.refuse("A token (enc_…) in the arguments is damaged, or was not issued for this caller. Copy it exactly, or read the record again.",
 			"a token is damaged, or of another tenant or keyring")
@@ -171,9 +201,9 @@ func (o *opener) admit(token string, scope schema.Scope) (Value, *tokenKey) {
 	case !scope.Covered():
 		o.refuse("This tool takes a token (enc_…) only in: "+scope.String()+". Move it there, or leave it out.", "a token is outside dataFields")
 	default:
-		return value, key
+		return value, written, key
 	}
-	return Value{}, nil
+	return Value{}, spelling{}, nil
 }
 
 func (o *opener) refuse(text, cause string) {

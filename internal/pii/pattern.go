@@ -13,7 +13,7 @@ import (
 type pattern struct {
 	class string
 	regex *regexp.Regexp
-	// literal is in every match, and JSON hides it only by \u. Searching for it is many times faster than matching.
+	// literal is in every match, and a message's JSON hides it only by \u. Searching for it is many times faster than matching.
 	literal string
 }
 

@@ -11,6 +11,10 @@ func (r *run) phoneGroups(hinted bool) int {
 		return max(r.longest(9, 15), r.hintedGroups(hinted))
 	}
 	if n := r.northAmericanGroups(); n > 0 {
+		// Groups that go on in the same style belong to a longer number.
+		if n < r.groups && r.before[n] == r.before[n-1] {
+			return max(n, r.hintedGroups(hinted))
+		}
 		return n
 	}
 	if first == '0' && r.size[0] >= 2 && r.size[0] <= 5 && r.groups > 1 && !r.isDate() && !r.isFraction() && !r.continuesList() {

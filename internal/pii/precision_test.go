@@ -32,7 +32,7 @@ func TestPrecisionAndRecall(t *testing.T) {
 	s := detectors.newSealer("", tenant, nil)
 	defer s.release()
 	for _, sentence := range sentences {
-		spans, runes := s.find(nil, sentence.Text, "", 0), []rune(sentence.Text)
+		spans, runes := s.find(sentence.Text, ""), []rune(sentence.Text)
 		for _, f := range spans {
 			found[f.Class]++
 		}

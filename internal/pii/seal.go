@@ -29,9 +29,9 @@ type sealer struct {
 
 // scratch is reused, so that a message with nothing to seal costs no allocation.
 type scratch struct {
-	strings   [deepestEscape + 1][]byte
-	unescaped [deepestEscape][]byte
-	lowered   []byte
+	strings  [deepestEscape + 1][]byte
+	readings [deepestLayer][]byte
+	lowered  []byte
 }
 
 var sealers = sync.Pool{New: func() any { return new(sealer) }}
@@ -125,7 +125,7 @@ func (s *sealer) data(v strictjson.Value, key, class string, patch *strictjson.P
 func (s *sealer) classOfNumber(raw, key string) string {
 	var spans []span
 	if len(s.known.values)+len(s.patterns) > 0 {
-		spans = s.find(nil, raw, key, 0)
+		spans = s.find(raw, key)
 	} else if len(raw) >= fewestDigits && strings.IndexByte(raw, '.') < 0 {
 		spans = findNumbers(nil, raw, key, s.wanted)
 	}

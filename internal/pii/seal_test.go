@@ -87,7 +87,7 @@ func TestEscapesHideNothing(t *testing.T) {
 			}
 			text = rapid.SampledFrom([]string{"", "see "}).Draw(t, "lead") + `["` + escaped + `"]`
 		}
-		if got := seal(full, textResult(text), nil); !strings.Contains(got, tokenFor(v.Class, v.Text)) {
+		if got := seal(full, textResult(text), nil); !strings.Contains(shown(got), "<"+v.Class+":"+v.Text+">") {
 			t.Fatal(got)
 		}
 	})

@@ -2,23 +2,29 @@ package pii
 
 import "math/bits"
 
-// uuidEnd returns the end of the UUID whose first digit is at i, or 0.
+// uuidEnd returns the end of the UUID whose first group has a digit at i, or 0.
 func uuidEnd(text string, i int) int {
-	for stop := i - 8; i > stop && hexDigits[at(text, i-1)] != 0; {
-		i--
-	}
-	const length = 36
-	if len(text) < i+length || text[i+8] != '-' || text[i+13] != '-' || text[i+18] != '-' || text[i+23] != '-' {
+	const length, firstGroup = 36, 8
+	if len(text) <= i+firstGroup {
 		return 0
 	}
-	hex := 0
-	for j := i; j < i+length; j++ {
-		hex += int(hexDigits[text[j]])
-	}
-	if hex != length-4 || isAlnum(at(text, i+length)) {
+	start := i + 1 + firstBelow(eightBytes(text, i+1)^(ones*'-'), 1) - firstGroup
+	if start < 0 || start > i || len(text) < start+length {
 		return 0
 	}
-	return i + length
+	id := text[start : start+length]
+	if id[13] != '-' || id[18] != '-' || id[23] != '-' || hexDigits[at(text, start-1)] != 0 || isAlnum(at(text, start+length)) {
+		return 0
+	}
+	hex := uint8(1)
+	for _, four := range [...]int{0, 4, 9, 14, 19, 24, 28, 32} {
+		group := id[four : four+4]
+		hex &= hexDigits[group[0]] & hexDigits[group[1]] & hexDigits[group[2]] & hexDigits[group[3]]
+	}
+	if hex == 0 {
+		return 0
+	}
+	return start + length
 }
 
 var hexDigits = tableOf(digits + "abcdefABCDEF")
@@ -41,7 +47,7 @@ func plainNumberEnd(text string, i int) int {
 		}
 	case next == '-' && end-i == 4 && at(text, end+3) == '-' && at(text, end+6) == 'T':
 		return end + len("-01-02")
-	case end-i < fewestDigits && endsRun[next] != 0:
+	case end-i < fewestDigits && (endsRun[next] != 0 || (next == ' ' || next == ')') && endsNumbers(at(text, end+1))):
 		return end
 	}
 	return 0
@@ -50,6 +56,9 @@ func plainNumberEnd(text string, i int) int {
 // endsRun marks the bytes after which no more digits can join a run.
 var endsRun = tableOf("\x00\t\r\n,;:]}\"'/<|Z")
 
+// endsNumbers reports whether c, after a separator, shows that no group follows.
+func endsNumbers(c byte) bool { return isLetter(c) || endsRun[c] != 0 }
+
 func digitsEnd(text string, i int) int {
 	for i < len(text) && isDigit(text[i]) {
 		i++
@@ -57,15 +66,22 @@ func digitsEnd(text string, i int) int {
 	return i
 }
 
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
+func eightBytes(text string, i int) uint64 {
+	b := text[i : i+8]
+	return uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
+		uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
+}
+
+// firstBelow returns the place of the first of eight bytes that is less than limit, or 8.
+func firstBelow(w, limit uint64) int { return bits.TrailingZeros64((w-ones*limit)&^w&highs) / 8 }
+
 // nextDigit tests eight bytes at a time.
 func nextDigit(text string, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(text); i += 8 {
-		b := text[i : i+8]
-		w := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
-			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
-		if w ^= ones * '0'; (w-ones*10)&^w&highs != 0 {
-			return i + bits.TrailingZeros64((w-ones*10)&^w&highs)/8
+		if w := eightBytes(text, i) ^ (ones * '0'); (w-ones*10)&^w&highs != 0 {
+			return i + firstBelow(w, 10)
 		}
 	}
 	for i < len(text) && !isDigit(text[i]) {

@@ -12,10 +12,12 @@ import (
 type span struct {
 	start, end int
 	Value
+	// lead is the size of the escapes that end where the span starts.
+	lead int
 }
 
 func spanOf(text string, start, end int, class string) span {
-	return span{start, end, Value{class, text[start:end]}}
+	return span{start: start, end: end, Value: Value{class, text[start:end]}}
 }
 
 // deepestEscape is how many times JSON can lie inside a string of other JSON.
@@ -37,7 +39,7 @@ func (p *Policy) SealText(text, tenant string, opened Opened) string {
 
 // text returns "" if there is nothing to seal.
 func (s *sealer) text(text, key string) string {
-	spans := s.find(nil, text, key, 0)
+	spans := s.find(text, key)
 	// A pattern may be anchored to a whole string, and then matches only inside the document.
 	if len(spans)+len(s.patterns) > 0 {
 		if doc := document(text); doc.Exists() && s.nesting < deepestEscape && !s.echoesStructure(spans) {
@@ -48,10 +50,23 @@ func (s *sealer) text(text, key string) string {
 		return ""
 	}
 	sealed, from := make([]byte, 0, len(text)+64*len(spans)), 0
-	for _, found := range spans {
-		sealed, from = s.appendToken(append(sealed, text[from:found.start]...), s.tenant, found.Value), found.end
+	for i, found := range spans {
+		sealed, from = append(sealed, text[from:found.start]...), found.end
+		rest := text[from:]
+		if i+1 < len(spans) {
+			rest = text[from:spans[i+1].start]
+		}
+		sealed = s.appendSpelled(sealed, s.tenant, found.Value, s.spellingOf(text[found.start:from], found.Value, strictjson.View(sealed), rest))
 	}
 	return strictjson.View(append(sealed, text[from:]...))
+}
+
+// spellingOf returns none for a value that is written as it is, or that is the whole text.
+func (s *sealer) spellingOf(written string, v Value, lead, rest string) spelling {
+	if written == v.Text || lead == "" && rest == "" {
+		return spelling{}
+	}
+	return spelling{written, placeOf(lead, rest), s.nesting > 0}
 }
 
 // echoesStructure reports whether a span is an opened value that may reach across a document's strings.
@@ -81,69 +96,6 @@ func (s *sealer) embedded(text, key string, doc strictjson.Value) string {
 	}
 	start := strings.IndexAny(text, "{[")
 	return text[:start] + strictjson.View(patch.Apply(doc)) + text[start+len(doc.Raw()):]
-}
-
-// find appends ordered, disjoint spans. Their values last until the next search.
-func (s *sealer) find(found []span, text, key string, level int) []span {
-	own := len(found)
-	found = s.fields.find(found, text)
-	for _, field := range found[own:] {
-		if !oneOf(at(field.Text, 0), "{[") {
-			s.note(field.Value)
-		}
-	}
-	if len(s.known.values) > 0 {
-		s.lowered = appendLower(s.lowered[:0], text)
-		found = s.known.find(found, text, strictjson.View(s.lowered))
-	}
-	if level < deepestEscape && strings.IndexByte(text, '\\') >= 0 {
-		quoted := firstQuote(text)
-		if s.unescaped[level] = appendUnescaped(s.unescaped[level][:0], text, quoted); len(s.unescaped[level]) < len(text) {
-			inner := len(found)
-			found = s.find(found, strictjson.View(s.unescaped[level]), key, level+1)
-			relocate(found[inner:], text, quoted)
-			// An operator's pattern may spell a backslash.
-			return merge(s.findPatterns(found, text), own, text)
-		}
-	}
-	if len(text) >= len("a@b.cc") {
-		if s.wanted&email != 0 {
-			found = findEmails(found, text)
-		}
-		if s.wanted&^email != 0 {
-			found = findNumbers(found, text, key, s.wanted)
-		}
-	}
-	return merge(s.findPatterns(found, text), own, text)
-}
-
-func (s *sealer) findPatterns(found []span, text string) []span {
-	for i := range s.patterns {
-		found = s.patterns[i].find(found, text)
-	}
-	return found
-}
-
-// merge orders found[from:] and joins those that overlap. A token ends at the first
-// character that is not Base62, so each span also takes in the rest of its word.
-func merge(found []span, from int, text string) []span {
-	if len(found) == from {
-		return found
-	}
-	slices.SortStableFunc(found[from:], func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
-	merged := found[:from]
-	for _, next := range found[from:] {
-		if last := len(merged) - 1; last >= from && next.start <= merged[last].end {
-			if next.end > merged[last].end {
-				merged[last] = spanOf(text, merged[last].start, wordEnd(text, next.end), merged[last].Class)
-			}
-			continue
-		}
-		end := wordEnd(text, next.end)
-		next.Text, next.end = next.Text+text[next.end:end], end
-		merged = append(merged, next)
-	}
-	return merged
 }
 
 // outsideTokens drops the spans that lie within one of the tenant's own tokens, which a server may have kept.

@@ -14,7 +14,7 @@ import (
 	"toolpin/internal/keyring"
 )
 
-// A token is prefix, format, then Base62 of: key id (uvarint), nonce, and AES-256-GCM of class and value.
+// A token is prefix, format, then Base62 of: key id (uvarint), nonce, and AES-256-GCM of any [spelling], class and value.
 const (
 	prefix = "enc_"
 	// format is the format's version, and tells a token from another system's id with the same prefix.
@@ -25,7 +25,7 @@ const (
 	shortestToken = 40
 	// shortestStump is the length after prefix from which a cut-off token is still taken for one.
 	shortestStump = 8
-	// namedClass plus a length starts a class that is spelled out. Lower bytes index builtIn.
+	// namedClass plus a length starts a class that is spelled out. The lowest bytes index builtIn.
 	namedClass = 32
 )
 
@@ -75,9 +75,13 @@ func keyedHash(key []byte, tenant string, plain []byte) []byte {
 	return mac.Sum(nil)
 }
 
-// appendToken derives the nonce from tenant and value, so a nonce repeats only where the whole token does.
 func (p *Policy) appendToken(dst []byte, tenant string, v Value) []byte {
-	key, plain := &p.keys[len(p.keys)-1], v.encode()
+	return p.appendSpelled(dst, tenant, v, spelling{})
+}
+
+// appendSpelled derives the nonce from tenant and content, so a nonce repeats only where the whole token does.
+func (p *Policy) appendSpelled(dst []byte, tenant string, v Value, written spelling) []byte {
+	key, plain := &p.keys[len(p.keys)-1], append(written.encode(), v.encode()...)
 	nonce := keyedHash(key.nonces, tenant, plain)[:nonceSize]
 	head := append(binary.AppendUvarint(nil, uint64(key.id)), nonce...)
 	return appendBase62(append(dst, prefix+format...), key.aead.Seal(head, nonce, plain, []byte(tenant)))
@@ -85,18 +89,25 @@ func (p *Policy) appendToken(dst []byte, tenant string, v Value) []byte {
 
 // openToken returns a nil key for a token that is damaged, or of another tenant or keyring.
 func (p *Policy) openToken(token, tenant string) (Value, *tokenKey) {
+	v, _, key := p.openSpelled(token, tenant)
+	return v, key
+}
+
+func (p *Policy) openSpelled(token, tenant string) (Value, spelling, *tokenKey) {
 	body, current := strings.CutPrefix(token, prefix+format)
 	raw := decodeBase62(body)
 	id, n := binary.Uvarint(raw)
 	i := slices.IndexFunc(p.keys, func(key tokenKey) bool { return uint64(key.id) == id })
 	if !current || i < 0 || n <= 0 || len(raw) < n+nonceSize {
-		return Value{}, nil
+		return Value{}, spelling{}, nil
 	}
 	plain, err := p.keys[i].aead.Open(nil, raw[n:n+nonceSize], raw[n+nonceSize:], []byte(tenant))
-	if v, ok := decodeValue(string(plain)); err == nil && ok {
-		return v, &p.keys[i]
+	written, plain := cutSpelling(plain)
+	v, ok := decodeValue(string(plain))
+	if err != nil || !ok {
+		return Value{}, spelling{}, nil
 	}
-	return Value{}, nil
+	return v, written, &p.keys[i]
 }
 
 // describe returns what a sibling says of an opened value.

@@ -1,0 +1,144 @@
+package pii
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const esc = 0x1b
+
+// joint takes the place of a terminal's code. It ends a word, and is itself
+// markup, so a value is found whether the code stands beside it or inside it.
+const joint = '\u2063'
+
+// terminalCode decodes a sequence of ECMA-48. The text of a title or a link stays, on a line of its own.
+func terminalCode(text string) (char rune, size int) {
+	switch c := at(text, 1); {
+	case strings.HasPrefix(text, "\x1b[") || strings.HasPrefix(text, "\u009b"):
+		return joint, controlEnd(text, 2)
+	case strings.HasPrefix(text, "^[["):
+		return joint, controlEnd(text, 3)
+	case text[0] != esc:
+		return 0, 0
+	case oneOf(c, `]\`):
+		return '\n', 2
+	case oneOf(c, "()*+#") && isAlnum(at(text, 2)):
+		return joint, 3
+	case oneOf(c, "78=>cDEHM"):
+		return joint, 2
+	default:
+		return 0, 0
+	}
+}
+
+// controlEnd returns the end of the control sequence whose parameters start at i, or 0.
+func controlEnd(text string, i int) int {
+	for at(text, i) >= '0' && text[i] <= '?' {
+		i++
+	}
+	if at(text, i) == ' ' && at(text, i+1) == 'q' {
+		i++
+	}
+	if !isLetter(at(text, i)) {
+		return 0
+	}
+	return i + 1
+}
+
+// markupAt decodes tags, Markdown's emphasis and invisible characters.
+func markupAt(text string, i int) (char rune, size int) {
+	switch c, size := utf8.DecodeRuneInString(text[i:]); {
+	case c == '<':
+		return tag(text[i:])
+	case c < utf8.RuneSelf:
+		return nothing, emphasis(text, i)
+	case unicode.Is(unicode.Cf, c):
+		return nothing, size
+	default:
+		return 0, 0
+	}
+}
+
+// tag returns nothing for a tag that can stand inside a word, and a line break for any other.
+func tag(text string) (char rune, size int) {
+	start := 1
+	if at(text, start) == '/' {
+		start++
+	}
+	end := start
+	for isAlnum(at(text, end)) || oneOf(at(text, end), "!-:_") {
+		end++
+	}
+	name := text[start:end]
+	isComment := strings.HasPrefix(name, "!--")
+	if !isComment && (!isLetter(at(name, 0)) || !oneOf(at(text, end), "/> \t\r\n")) {
+		return 0, 0
+	}
+	for end < len(text) && text[end] != '>' && text[end] != '<' {
+		end++
+	}
+	switch {
+	case at(text, end) != '>':
+		return 0, 0
+	case isComment || isInline(name):
+		return nothing, end + 1
+	default:
+		return '\n', end + 1
+	}
+}
+
+func isInline(name string) bool {
+	var lowered [16]byte
+	switch string(appendLower(lowered[:0], name)) {
+	case "a", "abbr", "b", "bdi", "bdo", "big", "code", "del", "em", "font", "i", "ins", "kbd", "mark", "nobr", "s", "samp", "small",
+		"span", "strong", "tspan", "tt", "u", "var", "wbr":
+		return true
+	default:
+		return false
+	}
+}
+
+// emphasis returns the size of the marks at i if they open or close a word, or 0. Longer runs are masks, as in 4242****.
+func emphasis(text string, i int) int {
+	mark, end := text[i], i+1
+	if at(text, end) == mark {
+		end++
+	}
+	before, after := at(text, i-1), at(text, end)
+	isBold := mark == '*' && end-i == 2
+	switch {
+	case before == mark || after == mark:
+		return 0
+	case isAlnum(before) && isAlnum(after) && (!isBold || isDigit(before) && isDigit(after)):
+		return 0
+	case !isAlnum(before) && !isAlnum(after):
+		return 0
+	case mark == '_' && !isPaired(text, i, end):
+		return 0
+	default:
+		return end - i
+	}
+}
+
+// isPaired reports whether the underscores at one edge of a word have their match on the line, since an address may have its own.
+func isPaired(text string, start, end int) bool {
+	step, i := 1, end
+	if isAlnum(at(text, start-1)) {
+		step, i = -1, start-1
+	}
+	for ; at(text, i) != 0 && text[i] != '\n' && (i-start)*step < longestAddress; i += step {
+		if text[i] == '_' && !isAlnum(at(text, i+step)) {
+			return true
+		}
+	}
+	return false
+}
+
+// isElement reports whether markup opens just before a span, and more of it follows at once.
+func isElement(text string, found span) bool {
+	lead, rest := text[:found.start], text[found.end:]
+	opened := strings.HasSuffix(lead, string(joint)) || strings.HasSuffix(lead, "**") ||
+		strings.HasSuffix(lead, ">") && at(lead, strings.LastIndexByte(lead, '<')+1) != '/'
+	return opened && (strings.HasPrefix(rest, string(joint)) || oneOf(at(rest, 0), "<*"))
+}

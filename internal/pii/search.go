@@ -1,0 +1,167 @@
+package pii
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"toolpin/internal/strictjson"
+)
+
+// find returns the ordered, disjoint spans to seal. Their values last until the next search.
+// A token ends at the first character that is not Base62, so each span also takes in the rest of its word.
+func (s *sealer) find(text, key string) []span {
+	found := s.search(text, key, terminalCodes, 0)
+	for i, reached := 0, 0; i < len(found); i++ {
+		if last := &found[i]; last.end > reached {
+			reached = wordEnd(text, last.end)
+			last.Text, last.end = last.Text+text[last.end:reached], reached
+		}
+	}
+	return merge(found, text)
+}
+
+// search looks at text as it is written, and under each of its layers from first inwards.
+// No one reading finds all: '%536-22-8145%' holds no escape, and %3D536-22-8145 does.
+func (s *sealer) search(text, key string, first layer, level int) []span {
+	if level == deepestLayer {
+		return s.searchWritten(text, key, level, true)
+	}
+	inner := peel(s.readings[level][:0], text, first, level)
+	s.readings[level] = inner.text
+	if inner.layer == noLayer {
+		return s.searchWritten(text, key, level, true)
+	}
+	decoded := s.search(strictjson.View(inner.text), key, inner.next, level+1)
+	inner.layer.relocate(decoded, text)
+	switch inner.layer {
+	case terminalCodes:
+		return withoutJoints(decoded)
+	case encodedWords:
+		return decoded
+	default:
+		// No built-in class has a backslash, but a field, an opened value or an operator's pattern may.
+		return inner.layer.reconcile(s.searchWritten(text, key, level, inner.layer != backslashes), decoded, text)
+	}
+}
+
+func (s *sealer) searchWritten(text, key string, level int, detect bool) []span {
+	found := s.fields.find(nil, text)
+	for _, field := range found {
+		if !oneOf(at(field.Text, 0), "{[") {
+			s.note(field.Value)
+		}
+	}
+	if len(s.known.values) > 0 {
+		s.lowered = appendLower(s.lowered[:0], text)
+		found = s.known.find(found, text, strictjson.View(s.lowered))
+	}
+	if detect && len(text) >= len("a@b.cc") {
+		found = s.wanted.detect(found, text, key)
+	}
+	if level > 0 {
+		s.addPatternsSeenIn(text)
+	}
+	for _, p := range s.patterns {
+		found = p.find(found, text)
+	}
+	return merge(found, text)
+}
+
+func (wanted classSet) detect(found []span, text, key string) []span {
+	if wanted&email != 0 {
+		found = findEmails(found, text)
+	}
+	if wanted&^email != 0 {
+		found = findNumbers(found, text, key, wanted)
+	}
+	return found
+}
+
+// addPatternsSeenIn takes up the patterns whose literal a layer has hidden from the look at the whole message.
+func (s *sealer) addPatternsSeenIn(reading string) {
+	for i := range s.Policy.patterns {
+		if p := &s.Policy.patterns[i]; !slices.Contains(s.patterns, p) && strings.Contains(reading, p.literal) {
+			s.patterns = append(s.patterns, p)
+		}
+	}
+}
+
+func withoutJoints(spans []span) []span {
+	for i, found := range spans {
+		if strings.ContainsRune(found.Text, joint) {
+			spans[i].Text = strings.TrimSpace(strings.ReplaceAll(found.Text, string(joint), ""))
+		}
+	}
+	return slices.DeleteFunc(spans, func(found span) bool { return found.Text == "" })
+}
+
+// reconcile joins the finds in text with those under its layer. Where they overlap
+// the longer wins, unless it is longer only by a misreading.
+func (l layer) reconcile(written, decoded []span, text string) []span {
+	if len(written) == 0 {
+		return decoded
+	}
+	for w, d := 0, 0; w < len(written) && d < len(decoded); {
+		outer, inner := written[w], decoded[d]
+		switch {
+		case outer.end <= inner.start || inner.end <= outer.start:
+		case l.startsInEscape(outer, inner):
+			written[w].Class = ""
+		case l == markup && runsIntoNeighbour(text, outer, inner):
+			decoded[d].Class = ""
+		}
+		if outer.end < inner.end {
+			w++
+		} else {
+			d++
+		}
+	}
+	return merge(slices.DeleteFunc(append(written, decoded...), func(found span) bool { return found.Class == "" }), text)
+}
+
+// startsInEscape reports whether all that a written find adds to a decoded one is the end of an escape, as in %3Dkim@acme.example.
+func (l layer) startsInEscape(written, decoded span) bool {
+	if written.start < decoded.start-decoded.lead || written.start >= decoded.start || written.end > decoded.end {
+		return false
+	}
+	if evident := decoded.isEvident(); evident != written.isEvident() {
+		return evident
+	}
+	return l != mailDigits
+}
+
+// runsIntoNeighbour reports whether joined only adds the words on either side to an element that is a value by itself.
+func runsIntoNeighbour(text string, element, joined span) bool {
+	if element.Class != joined.Class || joined.start > element.start || !element.isEvident() || !isElement(text, element) {
+		return false
+	}
+	lead, rest, found := strings.Cut(joined.Text, element.Text)
+	return found && (lead == "" || isAlnum(lead[len(lead)-1])) && (rest == "" || isAlnum(rest[0]))
+}
+
+// isEvident reports whether a value is of a built-in class by its form alone, with no word before it.
+func (v Value) isEvident() bool {
+	found := setOf(v.Class).detect(nil, v.Text, "")
+	return len(found) == 1 && found[0].Text == v.Text
+}
+
+// merge orders spans and joins those that overlap or touch. Of two with one extent, the first counts.
+func merge(found []span, text string) []span {
+	if len(found) < 2 {
+		return found
+	}
+	slices.SortStableFunc(found, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	merged := found[:1]
+	for _, next := range found[1:] {
+		switch last := &merged[len(merged)-1]; {
+		case next.start > last.end:
+			merged = append(merged, next)
+		case next.end > last.end:
+			last.end, last.Text = next.end, text[last.start:next.end]
+		case next.start == last.start:
+			last.lead = max(last.lead, next.lead)
+		}
+	}
+	return merged
+}

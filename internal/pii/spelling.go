@@ -1,0 +1,65 @@
+package pii
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"strings"
+)
+
+// A spelling is how a value was written, if escapes or markup lay inside it. Its token opens to the
+// spelling in the place where it was found, so text that is written back is unchanged, and to the value anywhere else.
+type spelling struct {
+	text  string
+	place uint32
+	// inDocument says that text is from a decoded string of JSON inside text.
+	inDocument bool
+}
+
+// placeSize is how many bytes around a token tell its place.
+const placeSize = 8
+
+// placeOf sums the bytes just before a token. Those after it count only near the
+// start of the text, so that a value has one token wherever it has one lead-in.
+func placeOf(lead, rest string) uint32 {
+	lead = lead[max(len(lead)-placeSize, 0):]
+	rest, _, _ = strings.Cut(rest[:min(len(rest), placeSize+len(prefix))], prefix)
+	rest = rest[:min(len(rest), placeSize-len(lead))]
+	return crc32.ChecksumIEEE([]byte(lead + prefix + rest))
+}
+
+// fits reports whether the spelling belongs between lead and rest.
+func (s spelling) fits(lead, rest string, inDocument bool) bool {
+	// These backslashes may be the document's own, which would then be escaped twice.
+	if inDocument && !s.inDocument && strings.Contains(s.text, `\`) {
+		return false
+	}
+	return s.text != "" && s.place == placeOf(lead, rest)
+}
+
+// A spelling goes before the value in a token: one of these bytes, the place, and the text with its length.
+const (
+	spelledInText     = namedClass - 1
+	spelledInDocument = namedClass - 2
+)
+
+func (s spelling) encode() []byte {
+	if s.text == "" {
+		return nil
+	}
+	kind := byte(spelledInText)
+	if s.inDocument {
+		kind = spelledInDocument
+	}
+	return append(binary.AppendUvarint(binary.BigEndian.AppendUint32([]byte{kind}, s.place), uint64(len(s.text))), s.text...)
+}
+
+// cutSpelling takes the spelling, if there is one, off an authentic token's content.
+func cutSpelling(plain []byte) (s spelling, value []byte) {
+	const head = 1 + crc32.Size
+	if len(plain) < head || plain[0] != spelledInText && plain[0] != spelledInDocument {
+		return spelling{}, plain
+	}
+	length, n := binary.Uvarint(plain[head:])
+	rest := plain[head+n:]
+	return spelling{string(rest[:length]), binary.BigEndian.Uint32(plain[1:]), plain[0] == spelledInDocument}, rest[length:]
+}
