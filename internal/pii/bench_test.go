@@ -49,6 +49,12 @@ func BenchmarkSeal(b *testing.B) {
 		{"numbersStructured", `{"result":{"structuredContent":{"rows":` + rows + `}}}`},
 		{"uuids", textResult(megabyte(uuid, "\n"))},
 		{"timestamps", textResult(megabyte(instant, "\n"))},
+		{"html", textResult(megabyte(func() string {
+			return fmt.Sprintf(`<tr><td><a href="/find?q=old%%20bridge&amp;page=%d"><b>Old</b>&nbsp;bridge</a></td><td>%d</td></tr>`, r.IntN(99), r.IntN(1e4))
+		}, "\n"))},
+		{"colouredLog", textResult(megabyte(func() string {
+			return fmt.Sprintf("%s \x1b[32mINFO\x1b[0m request done path=/orders/%d status=200 took=%dms", instant(), r.IntN(1e5), r.IntN(999))
+		}, "\n"))},
 		{"small", textResult("The order has shipped.")},
 	} {
 		for i, p := range []*Policy{detectors, full} {

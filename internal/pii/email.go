@@ -11,10 +11,13 @@ const longestAddress = 254
 // findEmails appends the addresses in text.
 func findEmails(found []span, text string) []span {
 	for sign := indexFrom(text, 0, '@'); sign < len(text); sign = indexFrom(text, sign+1, '@') {
-		if start := localStart(text, sign); start < sign {
-			if end := domainEnd(text, sign+1); end > 0 && !isRemote(text, start, sign, end) {
-				found = append(found, spanOf(text, start, end, "email"))
-			}
+		// A decorator or a mention.
+		if at(text, sign-1) <= ' ' {
+			continue
+		}
+		start, end := localStart(text, sign), domainEnd(text, sign+1)
+		if start < sign && end > 0 && !isRemote(text, start, sign, end) {
+			found = append(found, spanOf(text, start, end, "email"))
 		}
 	}
 	return found

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 )
 
+var controlCharacters = [...]rune{'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t', 'v': '\v'}
+
 // backslashAt decodes an escape of JSON, a programming language, a shell or Markdown.
 func (r *reader) backslashAt(i int) (char rune, size int) {
 	rest := r.text[i:]
@@ -17,7 +19,7 @@ func (r *reader) backslashAt(i int) (char rune, size int) {
 		if startsName(r.text, i) && i < r.firstQuote() {
 			return 0, 0
 		}
-		return rune("\b\f\n\r\t\v"[strings.IndexByte("bfnrtv", c)]), 2
+		return controlCharacters[c], 2
 	case 'u':
 		return codePoint(rest)
 	case 'x':
@@ -140,6 +142,13 @@ func entity(text string) (char rune, size int) {
 	}
 	if end = wordEnd(text, end); at(text, end) != ';' {
 		return 0, 0
+	}
+	// The commonest two cost no allocation.
+	switch text[:end] {
+	case "&amp":
+		return '&', end + 1
+	case "&nbsp":
+		return '\u00a0', end + 1
 	}
 	decoded := html.UnescapeString(text[:end+1])
 	if char, n := utf8.DecodeRuneInString(decoded); n == len(decoded) {

@@ -95,6 +95,9 @@ func (r *reader) nextMark() int {
 		return r.from
 	}
 	marks, nearest := layers[r.layer].marks, len(r.text)
+	if len(marks) == 1 {
+		return indexFrom(r.text, r.from, marks[0])
+	}
 	for i := range len(marks) {
 		if r.ahead[i] <= r.from {
 			r.ahead[i] = indexFrom(r.text, r.from, marks[i]) + 1

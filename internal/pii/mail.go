@@ -8,13 +8,10 @@ import (
 
 // mailEscape decodes quoted-printable's line breaks, and those of its escapes that have a letter.
 func mailEscape(text string) (char rune, size int) {
-	if size := softBreak(text); size > 0 {
-		return nothing, size
+	if isUpper(at(text, 1)) || isDigit(at(text, 1)) && isUpper(at(text, 2)) {
+		return mailCharacter(text)
 	}
-	if !isUpper(at(text, 1)) && !isUpper(at(text, 2)) {
-		return 0, 0
-	}
-	return mailCharacter(text)
+	return nothing, softBreak(text)
 }
 
 func softBreak(text string) (size int) {
@@ -41,10 +38,14 @@ func mailCharacter(text string) (char rune, size int) {
 
 // mailDigitsAt passes over the likes of status=200, which spares most code and logs a second search.
 func mailDigitsAt(text string, i int) (char rune, size int) {
+	// Any other pair of digits stands for a letter, a digit or a control character.
+	if at(text, i+1) != '2' && !strings.HasPrefix(text[i:], "=40") && !strings.HasPrefix(text[i:], "=09") {
+		return 0, 0
+	}
 	end := digitsEnd(text, i+1)
 	next := at(text, end)
 	standsAlone := next == ' ' && isLetter(at(text, end+1)) || oneOf(next, `),;&]}"'`)
-	if end-i < len("=20") || isLetter(at(text, i-1)) && end-i <= fewestDigits && standsAlone {
+	if isLetter(at(text, i-1)) && end-i <= fewestDigits && standsAlone {
 		return 0, 0
 	}
 	return mailCharacter(text[i:])

@@ -128,8 +128,8 @@ func isPaired(text string, start, end int) bool {
 		step, i = -1, start-1
 	}
 	for ; at(text, i) != 0 && text[i] != '\n' && (i-start)*step < longestAddress; i += step {
-		if text[i] == '_' && !isAlnum(at(text, i+step)) {
-			return true
+		if behind, beyond := isAlnum(at(text, i-step)), isAlnum(at(text, i+step)); text[i] == '_' && (!behind || !beyond) {
+			return !beyond
 		}
 	}
 	return false
@@ -137,7 +137,8 @@ func isPaired(text string, start, end int) bool {
 
 // isElement reports whether markup opens just before a span, and more of it follows at once.
 func isElement(text string, found span) bool {
-	lead, rest := text[:found.start], text[found.end:]
+	const longestTag = 1024
+	lead, rest := text[max(found.start-longestTag, 0):found.start], text[found.end:]
 	opened := strings.HasSuffix(lead, string(joint)) || strings.HasSuffix(lead, "**") ||
 		strings.HasSuffix(lead, ">") && at(lead, strings.LastIndexByte(lead, '<')+1) != '/'
 	return opened && (strings.HasPrefix(rest, string(joint)) || oneOf(at(rest, 0), "<*"))

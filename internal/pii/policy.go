@@ -92,7 +92,9 @@ func setOf(class string) classSet {
 func isDigit(c byte) bool  { return c-'0' <= 9 }
 func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
 func isUpper(c byte) bool  { return c-'A' < 26 }
-func isAlnum(c byte) bool  { return isDigit(c) || isLetter(c) }
+func isAlnum(c byte) bool  { return alnums[c] != 0 }
+
+var alnums = tableOf(alphabet)
 
 func lower(c byte) byte {
 	if isUpper(c) {

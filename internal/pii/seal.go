@@ -24,7 +24,7 @@ type sealer struct {
 	nesting int
 	// patterns holds those that may match in this message.
 	patterns []*pattern
-	scratch
+	*scratch
 }
 
 // scratch is reused, so that a message with nothing to seal costs no allocation.
@@ -34,7 +34,7 @@ type scratch struct {
 	lowered  []byte
 }
 
-var sealers = sync.Pool{New: func() any { return new(sealer) }}
+var sealers = sync.Pool{New: func() any { return &sealer{scratch: new(scratch)} }}
 
 func (p *Policy) newSealer(text, tenant string, opened Opened) *sealer {
 	s := sealers.Get().(*sealer)

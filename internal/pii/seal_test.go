@@ -165,12 +165,18 @@ func TestACleanMessageAllocatesNothing(t *testing.T) {
 }
 
 func FuzzSeal(f *testing.F) {
-	for _, seed := range []string{`{"a":"\u003123-45-6789","fullName":["x"]}`, "+1 (212) 555-0100x1 a@b.cc DE89 3704", `"salary": "a\`, "é\\ud83d\\ude00 EMP-123456"} {
+	for _, seed := range []string{`{"a":"\u003123-45-6789","fullName":["x"]}`, "+1 (212) 555-0100x1 a@b.cc DE89 3704", `"salary": "a\`, "é\\ud83d\\ude00 EMP-123456",
+		"\x1b[1m536-\x1b[0m22%2D8145 <b>kim</b>&#64;a.cc", "=?utf-8?q?a_n?= =?x?Q?n=40b.cc?= q=4242+4242=20=\r\n4242=C2=A04242 _a@b.cc_", `\033[0m\u{a0}\xc2\xa0`} {
 		f.Add(seed, "ann")
 	}
 	f.Fuzz(func(t *testing.T, text, echoed string) {
 		text, echoed = strings.ToValidUTF8(text, ""), strings.ToValidUTF8(echoed, "")
 		sealed := textOf(seal(full, textResult(text), Opened{{"name", echoed}}))
+		// JSON is written anew where it is sealed, and a token by itself opens to the plain value.
+		isExact := !strings.Contains(text, "nc") && !document(text).Exists() && !document(sealed).Exists() && wordEnd(sealed, len(prefix)) < len(sealed)
+		if isExact && writtenBack(t, sealed) != text {
+			t.Fatalf("%q is written back as %q", text, writtenBack(t, sealed))
+		}
 		for start, end := range tokens(sealed) {
 			if _, key := full.openToken(sealed[start:end], tenant); key == nil && !strings.Contains(text, "nc") {
 				t.Fatalf("%q has a token that does not open", sealed)

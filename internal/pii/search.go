@@ -136,7 +136,7 @@ func runsIntoNeighbour(text string, element, joined span) bool {
 	if element.Class != joined.Class || joined.start > element.start || !element.isEvident() || !isElement(text, element) {
 		return false
 	}
-	lead, rest, found := strings.Cut(joined.Text, element.Text)
+	lead, rest, found := strings.Cut(joined.Text[:min(len(joined.Text), 4*longestAddress)], element.Text)
 	return found && (lead == "" || isAlnum(lead[len(lead)-1])) && (rest == "" || isAlnum(rest[0]))
 }
 

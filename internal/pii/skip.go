@@ -8,8 +8,12 @@ func uuidEnd(text string, i int) int {
 	if len(text) <= i+firstGroup {
 		return 0
 	}
-	start := i + 1 + firstBelow(eightBytes(text, i+1)^(ones*'-'), 1) - firstGroup
-	if start < 0 || start > i || len(text) < start+length {
+	dashes := bytesBelow(eightBytes(text, i+1)^(ones*'-'), 1)
+	if dashes == 0 {
+		return 0
+	}
+	start := i + 1 + bits.TrailingZeros64(dashes)/8 - firstGroup
+	if start < 0 || len(text) < start+length {
 		return 0
 	}
 	id := text[start : start+length]
@@ -46,6 +50,9 @@ func plainNumberEnd(text string, i int) int {
 			return end
 		}
 	case next == '-' && end-i == 4 && at(text, end+3) == '-' && at(text, end+6) == 'T':
+		if at(text, end+9) == ':' && at(text, end+12) == ':' {
+			return end + len("-01-02T10:30:")
+		}
 		return end + len("-01-02")
 	case end-i < fewestDigits && (endsRun[next] != 0 || (next == ' ' || next == ')') && endsNumbers(at(text, end+1))):
 		return end
@@ -74,14 +81,17 @@ func eightBytes(text string, i int) uint64 {
 		uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
 }
 
-// firstBelow returns the place of the first of eight bytes that is less than limit, or 8.
-func firstBelow(w, limit uint64) int { return bits.TrailingZeros64((w-ones*limit)&^w&highs) / 8 }
+// bytesBelow returns 0 if none of eight bytes is less than limit. Its lowest bit lies in the first that is.
+func bytesBelow(w, limit uint64) uint64 { return (w - ones*limit) &^ w & highs }
 
 // nextDigit tests eight bytes at a time.
 func nextDigit(text string, i int) int {
-	for ; i+8 <= len(text); i += 8 {
-		if w := eightBytes(text, i) ^ (ones * '0'); (w-ones*10)&^w&highs != 0 {
-			return i + firstBelow(w, 10)
+	for ; i+16 <= len(text); i += 16 {
+		if found := bytesBelow(eightBytes(text, i)^(ones*'0'), 10); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+		if found := bytesBelow(eightBytes(text, i+8)^(ones*'0'), 10); found != 0 {
+			return i + 8 + bits.TrailingZeros64(found)/8
 		}
 	}
 	for i < len(text) && !isDigit(text[i]) {
