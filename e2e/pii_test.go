@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -172,4 +173,63 @@ func TestEveryFieldOfAnEventIsSealedAndItsStreamResumes(t *testing.T) {
 		contains(t, w.With("Last-Event-ID", sent).Send(http.MethodGet, "", "").Body, "resumed")
 		equal(t, "Last-Event-ID", w.lastSeen().HTTP.Header.Get("Last-Event-ID"), want)
 	}
+}
+
+func TestNextToolGetsTheWholeValueHoweverItWasWritten(t *testing.T) {
+	t.Parallel()
+	p, server := guarded(t, rig.Config("", `pii: {classes: [ssn, card, iban, email, phone]}
+tools: {save: {dataClasses: [ssn, card, iban, email, phone]}}`), rig.Tool("read", ""), rig.Tool("save", ""))
+	quoted := func(text string) string {
+		encoded, err := json.Marshal(text)
+		rig.Must(t, err)
+		return string(encoded)
+	}
+	textOf := func(reply rig.Reply) string {
+		var message struct {
+			Result struct{ Content []struct{ Text string } }
+		}
+		rig.Must(t, json.Unmarshal([]byte(reply.Body), &message))
+		return message.Result.Content[0].Text
+	}
+	for _, c := range []struct{ before, written, after, value string }{
+		{"card ", "4242 4242 4242 4242", "", "4242 4242 4242 4242"},
+		{"ring ", "(415)\u00a0555-0142", ".", "(415)\u00a0555-0142"},
+		{"\x1b[31m", ssn, "\x1b[0m", ssn},
+		{"\x1b[1;32m", "4242\x1b[0m424242424242", "\n", "4242424242424242"},
+		{"/find?q=iban%3D", "DE89370400440532013000", "&page=2", "DE89370400440532013000"},
+		{"/find?q=ring%20", "%2B1%20415%20555%200142", "%20today", "+1 415 555 0142"},
+		{"<td><b>", "kim</b>&#64;acme.example", "</td>", "kim@acme.example"},
+		{"ssn=3D", "536-22-=\r\n8145", "=20\r\n", ssn},
+		{`failed\n`, ssn, `\n`, ssn},
+	} {
+		text := c.before + c.written + c.after
+		for _, tool := range []string{"read", "save"} {
+			server.Handle(tool, func(w http.ResponseWriter, r *rig.Seen) {
+				rig.WriteJSON(w, r.Result(`{"content":[{"type":"text","text":`+quoted(text)+`}]}`))
+			})
+		}
+		reply, _ := server.Allows(p.Client, "read", "{}")
+		sealed := textOf(reply)
+		token := tokenPattern.FindString(sealed)
+		equal(t, "the sealed text", sealed, c.before+token+c.after)
+
+		echo, seen := server.Allows(p.Client, "save", `{"value":"`+token+`","note":"It is `+token+`.","file":`+quoted(sealed)+`}`)
+		var got struct{ Value, Note, File string }
+		rig.Must(t, json.Unmarshal(seen.Params.Arguments, &got))
+		equal(t, "the value", got.Value, c.value)
+		equal(t, "the value in new text", got.Note, "It is "+c.value+".")
+		equal(t, "the text written back", got.File, text)
+		equal(t, "the echo", textOf(echo), sealed)
+	}
+}
+
+func TestOpenedValueIsSealedWhenEchoedInMarkup(t *testing.T) {
+	t.Parallel()
+	_, server, acme, tokens := withCustomer(t)
+	server.Handle("note", func(w http.ResponseWriter, r *rig.Seen) {
+		rig.WriteJSON(w, r.Result(rig.TextResult("/u/north%2Dstar, <b>north</b>&#45;star, north=2Dstar")))
+	})
+	reply, _ := server.Allows(acme, "note", `{"body":"`+tokens[1]+`"}`)
+	lacks(t, reply.Body, "north", "star")
+	equal(t, "tokens", len(tokenPattern.FindAllString(reply.Body, -1)), 3)
 }
