@@ -138,10 +138,8 @@ func closingQuote(text string) int {
 
 // unquoted returns what follows an opening quotation mark, without its backslash escapes.
 func unquoted(text string) string {
-	if inner := backslashes.decode(nil, text); inner.layer != noLayer {
-		text = string(inner.text)
-	}
-	return text[1:]
+	inner, _ := asWritten(text).without(backslashes, new([]byte))
+	return inner.text[1:]
 }
 
 // bracketedLength reads text in pieces, so that a short value costs no copy of all that follows it.

@@ -51,12 +51,12 @@ func dropSeparator(r rune) rune {
 }
 
 func withoutEscapes(text string) string {
-	for level := 0; ; level++ {
-		inner := peel(nil, text, terminalCodes, level)
-		if inner.layer > webEscapes {
-			return text
+	for outer := asWritten(text); ; {
+		l, inner := outer.peel(new([]byte))
+		if l > webEscapes {
+			return outer.text
 		}
-		text = string(inner.text)
+		outer = inner
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"toolpin/internal/strictjson"
 )
 
 // A layer is a family of escapes that are decoded together. Text is searched as it is
@@ -43,13 +45,40 @@ var layers = [noLayer]struct {
 	mailDigits:      {"=", deepestLayer},
 }
 
-var isMark = func() [256]uint8 {
-	var marks string
-	for _, l := range layers {
-		marks += l.marks
+// A markSet has one bit for each of allMarks.
+type markSet uint16
+
+// allMarks holds each layer's marks, once. markBits is indexed by a byte, and layerMarks by a layer.
+var allMarks, markBits, layerMarks = func() (all []byte, bits [256]markSet, ofLayer [noLayer]markSet) {
+	for l := range layers {
+		for _, mark := range []byte(layers[l].marks) {
+			if bits[mark] == 0 {
+				bits[mark] = 1 << len(all)
+				all = append(all, mark)
+			}
+			ofLayer[l] |= bits[mark]
+		}
 	}
-	return tableOf(marks)
+	return all, bits, ofLayer
 }()
+
+// marksIn searches a long text for one mark at a time, in pieces that stay in the processor's cache.
+func marksIn(text string) (found markSet) {
+	const short, pieceSize = 128, 16 << 10
+	for len(text) > short {
+		piece := text[:min(len(text), pieceSize)]
+		for _, mark := range allMarks {
+			if found&markBits[mark] == 0 && strings.IndexByte(piece, mark) >= 0 {
+				found |= markBits[mark]
+			}
+		}
+		text = text[len(piece):]
+	}
+	for i := range len(text) {
+		found |= markBits[text[i]]
+	}
+	return found
+}
 
 // An escape is a piece of text that stands for one character, or for nothing.
 type escape struct {
@@ -66,6 +95,8 @@ func (e escape) width() int { return max(utf8.RuneLen(e.char), 0) }
 type reader struct {
 	text  string
 	layer layer
+	// marks holds at least those that are in text.
+	marks markSet
 	// from is where the search goes on.
 	from int
 	// ahead holds, for each of the layer's marks, the place just after its next one.
@@ -99,6 +130,9 @@ func (r *reader) nextMark() int {
 		return indexFrom(r.text, r.from, marks[0])
 	}
 	for i := range len(marks) {
+		if r.marks&markBits[marks[i]] == 0 {
+			continue
+		}
 		if r.ahead[i] <= r.from {
 			r.ahead[i] = indexFrom(r.text, r.from, marks[i]) + 1
 		}
@@ -137,61 +171,52 @@ func (r *reader) escapeAt(i int) (char rune, size int) {
 	}
 }
 
-// A reading is a text without one of its layers.
+// A reading is a text, and what is known of the layers that it may still have.
 type reading struct {
-	text []byte
-	// layer is the one taken off, and next the outermost that text may still have.
-	layer, next layer
+	text  string
+	marks markSet
+	// first is the outermost layer that text may have, and level counts those that it has lost.
+	first layer
+	level int
 }
 
-// peel appends to dst the text without its outermost layer from first on. The text has already lost level layers.
-func peel(dst []byte, text string, first layer, level int) reading {
-	if !mayHaveLayer(text) {
-		first = noLayer
-	}
-	for l := first; l < noLayer; l++ {
-		if level >= layers[l].depth {
+func asWritten(text string) reading { return reading{text: text, marks: marksIn(text)} }
+
+// peel returns the outermost layer, or noLayer, and the reading without it, whose text lies in buffer.
+func (outer reading) peel(buffer *[]byte) (layer, reading) {
+	for l := outer.first; l < noLayer && outer.marks != 0; l++ {
+		if outer.marks&layerMarks[l] == 0 || outer.level >= layers[l].depth {
 			continue
 		}
-		if inner := l.decode(dst, text); inner.layer != noLayer {
-			return inner
+		if inner, found := outer.without(l, buffer); found {
+			return l, inner
 		}
 	}
-	return reading{text: dst, layer: noLayer}
+	return noLayer, reading{}
 }
 
-// mayHaveLayer spares a short text the search for each mark.
-func mayHaveLayer(text string) bool {
-	const short = 128
-	if len(text) > short {
-		return true
-	}
-	for i := range len(text) {
-		if isMark[text[i]] != 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// decode returns a reading of noLayer if the text has no such escape.
-func (l layer) decode(dst []byte, text string) reading {
-	r, copied := reader{text: text, layer: l}, 0
+func (outer reading) without(l layer, buffer *[]byte) (inner reading, found bool) {
+	text, copied := outer.text, 0
+	r := reader{text: text, layer: l, marks: outer.marks}
 	e := r.next()
 	if e.start == len(text) {
-		return reading{text: dst, layer: noLayer}
+		return outer, false
 	}
-	next := l + 1
-	for dst = slices.Grow(dst, len(text)); e.start < len(text); e = r.next() {
-		dst, copied = append(dst, text[copied:e.start]...), e.end
+	inner = reading{marks: outer.marks, first: l + 1, level: outer.level + 1}
+	decoded := slices.Grow((*buffer)[:0], len(text))
+	for ; e.start < len(text); e = r.next() {
+		decoded, copied = append(decoded, text[copied:e.start]...), e.end
 		if l < markup && mayBeInEscape(e.char) {
-			next = terminalCodes
+			inner.first = terminalCodes
 		}
 		if e.char != nothing {
-			dst = utf8.AppendRune(dst, e.char)
+			decoded = utf8.AppendRune(decoded, e.char)
+			inner.marks |= markBits[decoded[len(decoded)-e.width()]]
 		}
 	}
-	return reading{append(dst, text[copied:]...), l, next}
+	*buffer = append(decoded, text[copied:]...)
+	inner.text = strictjson.View(*buffer)
+	return inner, true
 }
 
 // mayBeInEscape reports whether a decoded character can complete an escape of its own layer, or an earlier one.
@@ -199,13 +224,14 @@ func mayBeInEscape(char rune) bool {
 	return char != '\n' && char != '\t' && char != '"' && char != ' '
 }
 
-// relocate turns the ordered, disjoint spans of a reading into spans of the text that had the layer.
+// relocate turns the ordered, disjoint spans of a reading into spans of the outer one, which had the layer.
 // Markup at either end of a span stays outside it.
-func (l layer) relocate(spans []span, text string) {
+func (l layer) relocate(spans []span, outer reading) {
 	if len(spans) == 0 {
 		return
 	}
-	r, shift := reader{text: text, layer: l}, 0
+	text, shift := outer.text, 0
+	r := reader{text: text, layer: l, marks: outer.marks}
 	passed, e := escape{}, r.next()
 	pass := func() { shift, passed, e = shift+e.end-e.start-e.width(), e, r.next() }
 	startOf := func(decoded int) int {

@@ -64,6 +64,10 @@ func TestTokenFormatIsFrozen(t *testing.T) {
 			t.Errorf("%s opens to %v", token, got)
 		}
 	}
+	const spelled = "?to=enc_1Q0ATmzRNpI9x5BkYdDgCxC48Eqlp0Dola9KjkbYDWzwULAEZBgJEqN5l0MKv3JPDMpfI82eIFJNgoQKSRrdKIiaovGaQ"
+	if got := writtenBack(t, spelled); got != "?to=kim%40acme.example" || shown(spelled) != "?to=<email:kim@acme.example>" {
+		t.Errorf("a token with a spelling opens to %s", got)
+	}
 	if got := full.keys[0].describe(tenant, Value{"ssn", anSSN}); got != "ssn:1:Is5oaqnY2ttKFXONcy7Oy8" {
 		t.Errorf("context %s", got)
 	}

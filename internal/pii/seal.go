@@ -30,7 +30,7 @@ type sealer struct {
 // scratch is reused, so that a message with nothing to seal costs no allocation.
 type scratch struct {
 	strings  [deepestEscape + 1][]byte
-	readings [deepestLayer][]byte
+	readings [deepestLayer + 1][]byte
 	lowered  []byte
 }
 

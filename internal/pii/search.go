@@ -11,7 +11,7 @@ import (
 // find returns the ordered, disjoint spans to seal. Their values last until the next search.
 // A token ends at the first character that is not Base62, so each span also takes in the rest of its word.
 func (s *sealer) find(text, key string) []span {
-	found := s.search(text, key, terminalCodes, 0)
+	found := s.search(asWritten(text), key)
 	for i, reached := 0, 0; i < len(found); i++ {
 		if last := &found[i]; last.end > reached {
 			reached = wordEnd(text, last.end)
@@ -21,31 +21,28 @@ func (s *sealer) find(text, key string) []span {
 	return merge(found, text)
 }
 
-// search looks at text as it is written, and under each of its layers from first inwards.
+// search looks at a text as it is written, and under each of its layers.
 // No one reading finds all: '%536-22-8145%' holds no escape, and %3D536-22-8145 does.
-func (s *sealer) search(text, key string, first layer, level int) []span {
-	if level == deepestLayer {
-		return s.searchWritten(text, key, level, true)
+func (s *sealer) search(outer reading, key string) []span {
+	l, inner := outer.peel(&s.readings[outer.level])
+	if l == noLayer {
+		return s.searchWritten(outer, key, true)
 	}
-	inner := peel(s.readings[level][:0], text, first, level)
-	s.readings[level] = inner.text
-	if inner.layer == noLayer {
-		return s.searchWritten(text, key, level, true)
-	}
-	decoded := s.search(strictjson.View(inner.text), key, inner.next, level+1)
-	inner.layer.relocate(decoded, text)
-	switch inner.layer {
+	decoded := s.search(inner, key)
+	l.relocate(decoded, outer)
+	switch l {
 	case terminalCodes:
 		return withoutJoints(decoded)
 	case encodedWords:
 		return decoded
 	default:
 		// No built-in class has a backslash, but a field, an opened value or an operator's pattern may.
-		return inner.layer.reconcile(s.searchWritten(text, key, level, inner.layer != backslashes), decoded, text)
+		return l.reconcile(s.searchWritten(outer, key, l != backslashes), decoded, outer.text)
 	}
 }
 
-func (s *sealer) searchWritten(text, key string, level int, detect bool) []span {
+func (s *sealer) searchWritten(r reading, key string, detect bool) []span {
+	text := r.text
 	found := s.fields.find(nil, text)
 	for _, field := range found {
 		if !oneOf(at(field.Text, 0), "{[") {
@@ -59,7 +56,7 @@ func (s *sealer) searchWritten(text, key string, level int, detect bool) []span 
 	if detect && len(text) >= len("a@b.cc") {
 		found = s.wanted.detect(found, text, key)
 	}
-	if level > 0 {
+	if r.level > 0 {
 		s.addPatternsSeenIn(text)
 	}
 	for _, p := range s.patterns {
@@ -79,9 +76,9 @@ func (wanted classSet) detect(found []span, text, key string) []span {
 }
 
 // addPatternsSeenIn takes up the patterns whose literal a layer has hidden from the look at the whole message.
-func (s *sealer) addPatternsSeenIn(reading string) {
+func (s *sealer) addPatternsSeenIn(text string) {
 	for i := range s.Policy.patterns {
-		if p := &s.Policy.patterns[i]; !slices.Contains(s.patterns, p) && strings.Contains(reading, p.literal) {
+		if p := &s.Policy.patterns[i]; !slices.Contains(s.patterns, p) && strings.Contains(text, p.literal) {
 			s.patterns = append(s.patterns, p)
 		}
 	}
