@@ -97,7 +97,7 @@ func numberAfter(text, lead string, length, base int) rune {
 	if err != nil {
 		return -1
 	}
-	return rune(n) //nolint:gosec // It was parsed as 32 bits.
+	return rune(n)
 }
 
 // encodedBytes decodes one character of UTF-8 whose bytes are each written as lead and a number.
