@@ -18,6 +18,7 @@ import (
 	"toolpin/extproc"
 	"toolpin/internal/admin"
 	"toolpin/internal/guard"
+	"toolpin/internal/telemetry"
 )
 
 // closeTimeout bounds the export of what is still queued after the drain.
@@ -62,6 +63,7 @@ type Service struct {
 
 // Start returns once traffic can flow. ctx bounds the start alone.
 func Start(ctx context.Context, o Options) (*Service, error) {
+	o.Log = telemetry.Throttled(o.Log)
 	s := &Service{options: o, log: o.Log, watcher: config.Watch(o.ConfigFile), failed: make(chan error, 1)}
 	for _, stage := range []func(context.Context) error{s.openGuard, s.serveProcessor, s.serveAdmin, s.startEnvoy, s.startChores} {
 		if err := stage(ctx); err != nil {

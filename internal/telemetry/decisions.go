@@ -13,7 +13,18 @@ var decisionsTotal = prometheus.NewDesc("toolpin_decisions_total", "Decisions on
 type decisions struct {
 	mu     sync.Mutex
 	counts map[decision]*uint64
+	// named counts the series that name a tool.
+	named map[outlet]int
 }
+
+// Servers choose their tools' names. One verdict of one server gets so many series, for names up to the length that MCP recommends.
+const (
+	maxToolSeries = 10_000
+	maxToolName   = 128
+	otherLabel    = "_OTHER"
+)
+
+type outlet struct{ server, verdict string }
 
 type decision struct{ server, method, tool, verdict, reason string }
 
@@ -21,11 +32,25 @@ func (d *decisions) count(labels decision) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	count := d.counts[labels]
+	if count == nil && labels.tool != "" {
+		labels.tool = d.toolLabel(labels)
+		count = d.counts[labels]
+	}
 	if count == nil {
 		count = new(uint64)
 		d.counts[labels] = count
 	}
 	*count++
+}
+
+// toolLabel returns the label for a tool that has no such series yet.
+func (d *decisions) toolLabel(labels decision) string {
+	key := outlet{labels.server, labels.verdict}
+	if len(labels.tool) > maxToolName || d.named[key] >= maxToolSeries {
+		return otherLabel
+	}
+	d.named[key]++
+	return labels.tool
 }
 
 func (d *decisions) Describe(out chan<- *prometheus.Desc) { out <- decisionsTotal }

@@ -28,7 +28,7 @@ func newMetrics() metrics {
 	with := promauto.With(registry)
 	m := metrics{
 		registry:  registry,
-		decisions: &decisions{counts: map[decision]*uint64{}},
+		decisions: &decisions{counts: map[decision]*uint64{}, named: map[outlet]int{}},
 		durations: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "mcp_server_operation_duration_seconds", Help: "Time from an MCP request to its reply.",
 			Buckets: []float64{.01, .02, .05, .1, .2, .5, 1, 2, 5, 10, 30, 60, 120, 300},

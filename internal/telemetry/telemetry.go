@@ -131,5 +131,5 @@ func (r *Request) boundedMethod() string {
 	if mcp.Known(r.Method) {
 		return r.Method
 	}
-	return "_OTHER"
+	return otherLabel
 }
