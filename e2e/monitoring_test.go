@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"encoding/json"
+	"math"
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/VictoriaMetrics/metricsql"
@@ -145,6 +148,38 @@ func TestMonitoringNamesOnlyWhatToolpinReports(t *testing.T) {
 			check(captures(`^label_values\((.*), `, variable.Query)[0], captures(`(\w+)\)$`, variable.Query))
 		}
 	}
+}
+
+func TestDiskAlertFiresBeforeTheDiskIsFull(t *testing.T) {
+	t.Parallel()
+	p, _ := guarded(t, "", rig.Tool("read", "Reads."))
+	_, text := p.Get("/metrics")
+	gauge := func(name string) float64 {
+		value, err := strconv.ParseFloat(captures(`(?m)^`+name+` (.*)$`, text)[0], 64)
+		rig.Must(t, err)
+		return value
+	}
+	var disk syscall.Statfs_t
+	rig.Must(t, syscall.Statfs(p.State, &disk))
+	size, free := gauge("toolpin_audit_disk_size_bytes"), gauge("toolpin_audit_disk_free_bytes")
+	equal(t, "the disk's size", size, float64(disk.Blocks)*float64(disk.Bsize))
+	equal(t, "part of it is free", 0 < free && free < size, true)
+
+	rules := alertRules(t)
+	rule := rules[slices.IndexFunc(rules, func(r alertRule) bool { return r.Alert == "ToolpinDiskFilling" })]
+	// With numbers in place of the series, parsing works each alternative out. One that does not hold is NaN.
+	fires := func(free, tomorrow string) bool {
+		expression := regexp.MustCompile(`predict_linear\(.*?\)`).ReplaceAllString(rule.Expr, tomorrow)
+		expression = strings.NewReplacer("toolpin_audit_disk_free_bytes", free, "toolpin_audit_disk_size_bytes", "100").Replace(expression)
+		return slices.ContainsFunc(strings.Split(expression, "\nor "), func(alternative string) bool {
+			value, err := metricsql.Parse(alternative)
+			rig.Must(t, err)
+			return !math.IsNaN(value.(*metricsql.NumberExpr).N)
+		})
+	}
+	equal(t, "the alert with 11% free", fires("11", "5"), false)
+	equal(t, "the alert with 9% free", fires("9", "9"), true)
+	equal(t, "the alert on a disk that fills by tomorrow", fires("80", "-1"), true)
 }
 
 func TestEachAlertHasItsRunbookSection(t *testing.T) {

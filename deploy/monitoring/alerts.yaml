@@ -55,6 +55,17 @@ groups:
           summary: "{{ $labels.instance }} will stop serving stored pins at store.maxStale."
           runbook: docs/runbook.md#toolpinpinsgoingstale
 
+      - alert: ToolpinDiskFilling
+        # Under a tenth is free, or the last hour's pace fills the disk within a day.
+        expr: |
+          toolpin_audit_disk_free_bytes / toolpin_audit_disk_size_bytes < 0.1
+          or predict_linear(toolpin_audit_disk_free_bytes[1h], 86400) < 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} is filling, and calls are denied once it is full."
+          runbook: docs/runbook.md#toolpindiskfilling
+
       - alert: ToolpinAuditDown
         expr: toolpin_audit_up == 0
         for: 1m

@@ -33,7 +33,7 @@ type activity struct {
 }
 
 func (a *activity) count(r *Record) {
-	number := r.Time.Unix() / 60
+	number := r.happened().Unix() / 60
 	if r.Event != Decision || number < 0 {
 		return
 	}

@@ -60,6 +60,9 @@ func appendBody(b []byte, r *Record) []byte {
 	if r.Count != 0 {
 		b = strconv.AppendInt(append(b, `,"count":`...), int64(r.Count), 10)
 	}
+	if r.isCount() {
+		b = append(r.Last.AppendFormat(append(b, `,"last":"`...), time.RFC3339Nano), '"')
+	}
 	return b
 }
 

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"sync"
@@ -34,9 +35,11 @@ type Log struct {
 	// anchorChecked belongs to the anchoring chore.
 	anchorChecked bool
 
-	mu       sync.Mutex
-	queue    queue
-	activity activity
+	mu        sync.Mutex
+	queue     queue
+	activity  activity
+	rationing rationing
+	disk      watch
 	// round is shared by the Commit calls whose records are in the queue.
 	round *round
 	// failure is the last write's error. Queued records wait for the next try.
@@ -67,13 +70,22 @@ func (l *Log) Err() error {
 }
 
 // Append queues a record, which reaches the file within 100 ms. The queue has
-// room past the point where [Log.Err] fails, for the calls in flight.
+// room past the point where [Log.Err] fails, for the calls in flight. A refusal goes through [Log.Ration].
 func (l *Log) Append(r *Record) {
+	if r.isRefusal() {
+		l.Ration(r, Known{Server: true, Method: true, Tool: true})
+		return
+	}
 	r.Time = time.Now().UTC()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.activity.count(r)
 	l.queue.offer(r)
+	l.scheduleFlush()
+}
+
+// scheduleFlush has what is queued written soon. The caller holds mu.
+func (l *Log) scheduleFlush() {
 	if !l.flushDue && l.failure == nil {
 		l.schedule(&l.flushDue, flushInterval, false)
 	}
@@ -108,14 +120,15 @@ func (l *Log) Commit(records ...Record) error {
 	return mine.err
 }
 
-// Flush writes the queued records, so that a reader sees them.
+// Flush writes the queued records and saves the counts, so that a reader sees them.
 func (l *Log) Flush() error {
 	l.turn <- struct{}{}
+	l.saveBudget(countsAhead)
 	l.flush(false)
 	<-l.turn
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.failure
+	return cmp.Or(l.failure, l.rationing.failure)
 }
 
 // schedule sets a flush going unless one is due. The caller holds mu.
@@ -129,6 +142,7 @@ func (l *Log) schedule(due *bool, after time.Duration, durable bool) {
 		l.mu.Lock()
 		*due = false
 		l.mu.Unlock()
+		l.account()
 		l.flush(durable && l.writer.unsynced)
 		<-l.turn
 	})
@@ -136,6 +150,7 @@ func (l *Log) schedule(due *bool, after time.Duration, durable bool) {
 
 // flush writes the queue, and leaves the result in failure. The caller holds the turn.
 func (l *Log) flush(durable bool) {
+	l.watchSpace()
 	batch, waiting, failure := l.take()
 	durable = durable || waiting != nil || failure != nil
 	err := failure
@@ -179,9 +194,10 @@ func (l *Log) settle(batch []byte, err error, durable bool) {
 		return
 	}
 	l.spare, l.written, l.sealed = reusable(batch), l.writer.end(), l.writer.sealed
-	if recovered && (len(l.queue.bodies) > 0 || l.queue.hasCounts()) {
+	if recovered && (len(l.queue.bodies) > 0 || l.queue.dropped > 0) {
 		l.schedule(&l.flushDue, flushInterval, false)
 	}
+	l.scheduleAccounts()
 	if l.writer.unsynced {
 		l.schedule(&l.syncDue, syncInterval, true)
 	}

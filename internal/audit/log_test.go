@@ -86,7 +86,7 @@ func verify(t testing.TB, dir string, want ...Damage) *Report {
 func TestEncoderWritesEveryFieldAsTextThatReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.OneOf(rapid.StringN(1, 20, -1), rapid.SampledFrom([]string{`","v":1`, opening, "a\\\n\u202e\U000e0041\x7f"}))
-		want := Record{Time: time.Unix(1800000000, 5).UTC(), DurationMs: 1.25, Count: 3}
+		want := Record{Time: time.Unix(1800000000, 5).UTC(), DurationMs: 1.25, Count: 3, Last: time.Unix(1700000000, 7).UTC()}
 		for field, value := range reflect.ValueOf(&want).Elem().Fields() {
 			switch {
 			case field.Name == "Chain" || field.Name == "Seq":
@@ -227,7 +227,7 @@ func TestFloodOfDenialsDeniesNobodyAndAddsUp(t *testing.T) {
 		must(t, errors.Join(l.Err(), l.Flush()))
 		s, err := Summarize(dir, "crm", time.Time{})
 		must(t, err)
-		if n := verify(t, dir).Records; n != fullRepeats+2 || s.Denied != 50_001 || s.Rows[0].Count != 50_001 || l.Activity(time.Minute, 1)[0].Denied != 50_001 {
+		if n := verify(t, dir).Records; n > 12_000 || s.Denied != 50_001 || s.Rows[0].Count != 50_001 || l.Activity(time.Minute, 1)[0].Denied != 50_001 {
 			t.Fatalf("%d records, %+v", n, s)
 		}
 	})
@@ -235,25 +235,23 @@ func TestFloodOfDenialsDeniesNobodyAndAddsUp(t *testing.T) {
 
 func TestOnlyCallsThatRunCanFillTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := open(t, t.TempDir(), Options{})
+		l := open(t, t.TempDir(), Options{measure: disk(1 << 40)})
 		long := strings.Repeat("x", maxText)
 		for i := range 7000 {
-			l.Append(&Record{Event: Decision, Tool: fmt.Sprint(i), Verdict: Deny, Detail: long})
+			l.Append(&Record{Event: Decision, Server: fmt.Sprint(i % 10), Verdict: Deny, Detail: long})
 		}
 		must(t, l.Err())
-		if len(l.queue.counted) != maxCauses || l.queue.dropped == 0 {
-			t.Fatal(len(l.queue.counted), l.queue.dropped)
-		}
-		clear(l.queue.counted) // Writing them would only take time.
 		for range 2100 {
 			l.Append(&Record{Event: Decision, Verdict: Allow, Detail: long})
 		}
 		if !errors.Is(l.Err(), ErrQueueFull) {
 			t.Fatal(l.Err())
 		}
-		dropped := l.queue.dropped
+		for l.queue.dropped < 3 {
+			l.Append(&Record{Event: Decision, Verdict: Allow, Detail: long})
+		}
 		must(t, errors.Join(l.Flush(), l.Err()))
-		if last := tail(t, l.dir, Filter{Limit: 1})[0]; last.Action != actionDropped || last.Count != dropped {
+		if last := tail(t, l.dir, Filter{Limit: 1})[0]; last.Action != actionDropped || last.Count != 3 || summarize(t, l.dir).Denied != 7000 {
 			t.Fatalf("%+v", last)
 		}
 	})

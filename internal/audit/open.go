@@ -35,6 +35,9 @@ type Options struct {
 	Anchored func(ctx context.Context, chain string) ([]byte, error)
 	// Log is told about damage, and about failures that deny no call.
 	Log *slog.Logger
+
+	// measure stands in for the disk.
+	measure func(dir string) (Space, error)
 }
 
 // Open continues the log in dir, or starts one. Only one process at a time can have it open.
@@ -49,7 +52,6 @@ func Open(dir string, o Options) (*Log, error) {
 	}
 	l := &Log{
 		dir: dir, options: o, lock: lock, turn: make(chan struct{}, 1),
-		queue: queue{seen: map[repeat]int{}, counted: map[repeat]*Record{}},
 		writer: writer{
 			dir: dir, fileSize: cmp.Or(o.FileSize, 64<<20),
 			records: newSigner(o.Keys, recordPurpose), heads: newSigner(o.Keys, headPurpose),
@@ -98,6 +100,9 @@ func (l *Log) start() error {
 	if l.collector, err = collectorFromEnv(l.chain); err != nil {
 		return err
 	}
+	if err := l.resumeBudget(); err != nil {
+		return err
+	}
 	l.startChores()
 	return nil
 }
@@ -125,6 +130,7 @@ func (l *Log) Chain() string { return l.chain }
 func (l *Log) Close() error {
 	l.closing.Do(func() {
 		l.expiring.stop()
+		l.closeAccounts()
 		_ = l.Commit() // The flush below tries again.
 		l.mirroring.stop()
 		l.anchoring.stop()

@@ -13,87 +13,34 @@ const (
 	spareRoom   = 64 << 20
 )
 
-const (
-	// fullRepeats is how many of one refusal get a record each, per second. The rest are counted.
-	fullRepeats = 100
-	maxCauses   = 4096
-
-	// committed replaces the opening brace of a queued line that is void if its write fails.
-	committed = '!'
-)
-
-// A repeat is what makes two refusals the same.
-type repeat struct {
-	event                                                                    Event
-	server, method, kind, tool, digest, user, agent, tenant, verdict, reason string
-}
+// committed replaces the opening brace of a queued line that is void if its write fails.
+const committed = '!'
 
 // A queue holds records as lines of open JSON objects, until the writer chains them.
 type queue struct {
 	bodies  []byte
 	dropped int
-
-	second  int64
-	seen    map[repeat]int
-	counted map[repeat]*Record
 }
 
 func (q *queue) push(r *Record) { q.bodies = append(appendBody(q.bodies, r), '\n') }
 
-// offer queues a record, counts it as a repeat, or counts it as dropped.
+// offer queues a record, or counts it as dropped.
 func (q *queue) offer(r *Record) {
-	room := spareRoom
-	if r.isRefusal() {
-		if room = refusalRoom; q.fold(r) {
-			return
-		}
-	}
-	if len(q.bodies) >= room {
+	if len(q.bodies) >= spareRoom {
 		q.dropped++
 		return
 	}
 	q.push(r)
 }
 
-func (q *queue) fold(r *Record) bool {
-	if second := r.Time.Unix(); second != q.second {
-		q.second = second
-		clear(q.seen)
-	}
-	key := repeat{r.Event, r.Server, r.Method, r.Kind, r.Tool, r.Digest, r.User, r.Agent, r.Tenant, r.Verdict, r.Reason}
-	if seen := q.seen[key]; seen < fullRepeats && len(q.bodies) < refusalRoom {
-		if seen > 0 || len(q.seen) < maxCauses {
-			q.seen[key] = seen + 1
-		}
-		return false
-	}
-	first := q.counted[key]
-	if first == nil {
-		if len(q.counted) >= maxCauses {
-			return false
-		}
-		first = new(*r)
-		q.counted[key] = first
-	}
-	first.Count++
-	return true
-}
-
-// tally queues a record for each count.
+// tally queues a record of how many were dropped.
 func (q *queue) tally(now time.Time) {
-	for _, r := range q.counted {
-		r.Time = now
-		q.push(r)
-	}
-	clear(q.counted)
 	if q.dropped > 0 {
 		r := upkeep(actionDropped, "the queue was full")
 		r.Time, r.Count, q.dropped = now, q.dropped, 0
 		q.push(&r)
 	}
 }
-
-func (q *queue) hasCounts() bool { return len(q.counted) > 0 || q.dropped > 0 }
 
 // commit queues a record whatever the queue's size, since its caller waits.
 func (q *queue) commit(r *Record) {

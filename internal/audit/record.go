@@ -97,8 +97,9 @@ type Record struct {
 	Image   string   `json:"image,omitempty"`
 	Version string   `json:"version,omitempty"`
 
-	// Count is set on a record that stands for several.
-	Count int `json:"count,omitempty"`
+	// Count is set on a record that stands for several, and Last is when the latest of those was.
+	Count int       `json:"count,omitempty"`
+	Last  time.Time `json:"last,omitzero"`
 	// Chain and Seq are the record's place. The log sets them, and readers see them.
 	Chain string `json:"chain,omitempty"`
 	Seq   uint64 `json:"seq,omitempty"`
@@ -107,7 +108,18 @@ type Record struct {
 // weight is how many decisions the record stands for.
 func (r *Record) weight() int { return max(r.Count, 1) }
 
-// isRefusal reports whether the record is about something that did not run, which anyone can cause at will.
+// isCount reports whether the record stands for others that found no room in the budget.
+func (r *Record) isCount() bool { return !r.Last.IsZero() }
+
+// happened returns when the latest thing was that the record stands for.
+func (r *Record) happened() time.Time {
+	if r.isCount() {
+		return r.Last
+	}
+	return r.Time
+}
+
+// isRefusal reports whether the record is about something that was not allowed, which anyone can cause at will.
 func (r *Record) isRefusal() bool {
-	return r.Event == Withheld || r.Event == Decision && r.Verdict == Deny
+	return r.Event == Withheld || r.Event == Decision && r.Verdict != Allow
 }

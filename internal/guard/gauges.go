@@ -3,6 +3,7 @@ package guard
 import (
 	"time"
 
+	"toolpin/internal/audit"
 	"toolpin/pinning"
 )
 
@@ -13,6 +14,15 @@ func (g *Guard) addGauges() {
 		g.Telemetry.Gauge(name, help, nil, func(sample sampler) { sample(map[bool]float64{true: 1}[holds()]) })
 	}
 	flag("toolpin_audit_up", "0 while the audit log cannot be written, and calls are denied.", func() bool { return g.Audit.Err() == nil })
+	disk := func(name, help string, value func(audit.Space) float64) {
+		g.Telemetry.Gauge(name, help, nil, func(sample sampler) {
+			if space, err := g.Audit.Space(); err == nil {
+				sample(value(space))
+			}
+		})
+	}
+	disk("toolpin_audit_disk_free_bytes", "Free space on the audit log's disk.", func(s audit.Space) float64 { return s.Free })
+	disk("toolpin_audit_disk_size_bytes", "Size of the audit log's disk.", func(s audit.Space) float64 { return s.Size })
 	flag("toolpin_store_up", "0 while the store is down or cannot be trusted.", func() bool { return g.Store.Health().Err == nil && g.Pins.Missing() == 0 })
 	flag("toolpin_keyring_behind", "1 while another replica has a newer key.", func() bool { return g.Store.Health().KeyringBehind })
 	g.Telemetry.Gauge("toolpin_store_staleness_seconds", "Time since this replica was last known to be up to date.", nil, func(sample sampler) {

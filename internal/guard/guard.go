@@ -38,6 +38,8 @@ type Guard struct {
 	ledger       *ledger
 	plainTargets plainTargets
 	ownEndpoints ownEndpoints
+	recorded     recordedStates
+	announced    announcedPins
 	// holders has a key for each open call whose slots this replica renews.
 	holders sync.Map
 }

@@ -13,9 +13,6 @@ import (
 	"toolpin/pinning"
 )
 
-// maxWithheld bounds the audit records that a server can cause in one exchange. Metrics count them all.
-const maxWithheld = 64
-
 func (v *Visit) recordOf(c *Call, event audit.Event) audit.Record {
 	r := audit.Record{Server: v.name, Method: c.Method, Tool: c.Name, Digest: c.Digest, User: c.Caller.User, Agent: c.Caller.Agent, Tenant: c.Caller.Tenant}
 	if c.Run != nil {
@@ -49,8 +46,22 @@ func (v *Visit) reportDecision(c *Call) {
 		if v.caller.Key != nil {
 			r.Key = v.caller.Key.ID
 		}
-		v.guard.Audit.Append(&r)
+		v.audit(c, &r)
 	}
+}
+
+// audit records a step of a call. Only the records of an allowed call are outside the log's budget,
+// since no rule limits how often a caller is denied, would be, or gets a stored result.
+func (v *Visit) audit(c *Call, r *audit.Record) {
+	if c.Verdict == audit.Allow {
+		v.guard.Audit.Append(r)
+	} else {
+		v.guard.Audit.Ration(r, v.known(r, c.Pinned))
+	}
+}
+
+func (v *Visit) known(r *audit.Record, pinned bool) audit.Known {
+	return audit.Known{Server: v.servers[r.Server] != nil, Method: mcp.Known(r.Method), Tool: pinned}
 }
 
 // reportOutcome writes the audit record, and with span also ends the request's span.
@@ -62,7 +73,7 @@ func (v *Visit) reportOutcome(c *Call, e telemetry.Ending, span bool) {
 	if isAudited(c.Method) {
 		r := v.recordOf(c, audit.Outcome)
 		r.Outcome, r.Reason, r.Detail, r.DurationMs = e.Outcome, e.Reason, e.ErrorType, float64(now.Sub(c.Start).Microseconds())/1000
-		v.guard.Audit.Append(&r)
+		v.audit(c, &r)
 	}
 }
 
@@ -73,7 +84,7 @@ func (v *Visit) Withhold(c *Call, d *mcp.Denial) (decisionID string) {
 		r = v.recordOf(c, audit.Withheld)
 	}
 	r.Reason, r.Detail = string(d.Reason), printable.Clip(d.Detail, 512)
-	v.reportWithheld(&r)
+	v.reportWithheld(&r, c != nil && c.Pinned)
 	return r.DecisionID
 }
 
@@ -84,22 +95,21 @@ func (v *Visit) reportHidden(kind pinning.Kind, s *pinning.Sighting, reason mcp.
 	method := map[pinning.Kind]string{pinning.Tool: mcp.ToolsList, pinning.Prompt: mcp.PromptsList, pinning.Instructions: mcp.Initialize}[kind]
 	v.reportWithheld(&audit.Record{
 		Server: v.name, Method: method, Kind: string(kind), Tool: printable.Clip(s.Name, 1024), Digest: string(s.Digest), Reason: string(reason), Detail: s.Flag,
-	})
+	}, s.Pin != nil)
 	if s.Flag != "" && v.withheld == 1 {
 		v.guard.Log.Warn("a listed definition cannot be pinned and is hidden", "server", v.name, "kind", kind, "name", printable.Clip(s.Name, 128), "cause", s.Flag)
 	}
 }
 
-func (v *Visit) reportWithheld(r *audit.Record) {
+func (v *Visit) reportWithheld(r *audit.Record, pinned bool) {
 	r.Event, r.Verdict = audit.Withheld, audit.Deny
 	if v.observing {
 		r.Verdict = audit.WouldDeny
 	}
 	r.User, r.Agent, r.Tenant = v.caller.User, v.caller.Agent, v.caller.Tenant
 	v.guard.Telemetry.Withheld(v.Name(), r.Verdict, r.Reason)
-	if v.withheld++; v.withheld <= maxWithheld {
-		v.guard.Audit.Append(r)
-	}
+	v.guard.Audit.Ration(r, v.known(r, pinned))
+	v.withheld++
 }
 
 // logFailure leaves out an outage of the store, which is logged once and not for each call.
