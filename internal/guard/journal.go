@@ -12,12 +12,12 @@ import (
 func (g *Guard) journal(changes []pinning.Change) error {
 	g.announceReviews(changes)
 	var records []audit.Record
-	var recorded []*pinning.Change
+	inFull := make([]bool, len(changes))
 	for i := range changes {
-		c := &changes[i]
-		record := pinRecord(c)
-		if !g.recorded.repeats(c) || g.Audit.Afford(&record, audit.Known{Server: true, Tool: true}) {
-			records, recorded = append(records, record), append(recorded, c)
+		record := pinRecord(&changes[i])
+		inFull[i] = !g.recorded.repeats(&changes[i]) || g.Audit.Afford(&record, audit.Known{Server: true, Tool: true})
+		if inFull[i] {
+			records = append(records, record)
 		}
 	}
 	if len(records) > 0 {
@@ -26,7 +26,7 @@ func (g *Guard) journal(changes []pinning.Change) error {
 			return err
 		}
 	}
-	g.recorded.add(recorded)
+	g.recorded.add(changes, inFull)
 	g.announced.drop(changes)
 	return nil
 }
@@ -43,7 +43,7 @@ func pinRecord(c *pinning.Change) audit.Record {
 	return record
 }
 
-// maxRemembered bounds what is remembered of one server's pins. Forgetting costs only a record or a message more.
+// maxRemembered bounds what is remembered of one server's pins. Forgetting one costs only another full record.
 const maxRemembered = 20_000
 
 // recordedStates is what this run's audit log says of each pin since the last decision on it.
@@ -54,8 +54,14 @@ type recordedStates struct {
 }
 
 type recordedState struct {
-	last  pinning.State
-	moves map[[2]pinning.State]bool
+	// actual is where the last change left the pin, and logged where the last full record did.
+	actual, logged pinning.State
+	moves          map[[2]pinning.State]bool
+}
+
+// leadsTo reports whether a change starts where the last one ended. If not, another replica or the config has moved the pin.
+func (s *recordedState) leadsTo(c *pinning.Change) bool {
+	return s != nil && (s.actual == c.From || c.Action == "abandon")
 }
 
 // isServers reports whether a change is the server's doing, and decides nothing.
@@ -69,20 +75,21 @@ func (r *recordedStates) repeats(c *pinning.Change) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	pin := r.servers[c.Server][c.Key]
-	if pin == nil || !isServers(c) {
+	if !pin.leadsTo(c) || !isServers(c) {
 		return false
 	}
-	losesTrust := pin.last == pinning.Approved && c.To != pinning.Approved
+	losesTrust := pin.logged == pinning.Approved && c.To != pinning.Approved
 	return pin.moves[[2]pinning.State{c.From, c.To}] && !losesTrust
 }
 
-func (r *recordedStates) add(changes []*pinning.Change) {
+func (r *recordedStates) add(changes []pinning.Change, inFull []bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.servers == nil {
 		r.servers = map[string]map[pinning.Key]*recordedState{}
 	}
-	for _, c := range changes {
+	for i := range changes {
+		c := &changes[i]
 		pins := r.servers[c.Server]
 		if !isServers(c) {
 			delete(pins, c.Key)
@@ -92,9 +99,13 @@ func (r *recordedStates) add(changes []*pinning.Change) {
 			pins = map[pinning.Key]*recordedState{}
 			r.servers[c.Server] = pins
 		}
-		if pins[c.Key] == nil {
+		if !pins[c.Key].leadsTo(c) {
 			pins[c.Key] = &recordedState{moves: map[[2]pinning.State]bool{}}
 		}
-		pins[c.Key].last, pins[c.Key].moves[[2]pinning.State{c.From, c.To}] = c.To, true
+		pin := pins[c.Key]
+		pin.actual = c.To
+		if inFull[i] {
+			pin.logged, pin.moves[[2]pinning.State{c.From, c.To}] = c.To, true
+		}
 	}
 }
