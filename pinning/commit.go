@@ -13,19 +13,27 @@ import (
 // maxAttempts bounds the redoing of one change. Each conflict is another replica's progress.
 const maxAttempts = 100
 
-// A draft is a set of changes that take effect together.
+// One commit holds the store's only writer, so a draft that need not be atomic is saved in parts of about this size.
+const (
+	partBytes = 2 << 20
+	partPins  = 1024
+)
+
+// A draft is a set of changes to one server's pins.
 type draft struct {
-	*Registry
+	*roster
 	pins     map[Key]*Pin
 	baseline *baseline
 	changes  []Change
 	// included holds the unsaved observations that the pins contain.
 	included map[*observation]bool
+	// decided says that an operator made the changes.
+	decided bool
 }
 
 // newDraft needs editing held for as long as the draft is worked on.
-func (r *Registry) newDraft() *draft {
-	return &draft{Registry: r, pins: map[Key]*Pin{}, included: map[*observation]bool{}}
+func (r *roster) newDraft() *draft {
+	return &draft{roster: r, pins: map[Key]*Pin{}, included: map[*observation]bool{}}
 }
 
 func (d *draft) facts(key Key) *Pin {
@@ -59,7 +67,29 @@ func (d *draft) storeKeys() (keys []string) {
 	return keys
 }
 
-func (r *Registry) inTurn(ctx context.Context, work func() error) error {
+// parts divides a draft for the store. A baseline and an operator's decision take effect whole or not at all.
+func (d *draft) parts() []*draft {
+	if d.baseline != nil || d.decided {
+		return []*draft{d}
+	}
+	var parts []*draft
+	var part *draft
+	partOf, bytes := map[Key]*draft{}, 0
+	for key, pin := range d.pins {
+		if part == nil || bytes >= partBytes || len(part.pins) == partPins {
+			part, bytes = &draft{roster: d.roster, pins: map[Key]*Pin{}, included: d.included}, 0
+			parts = append(parts, part)
+		}
+		part.pins[key], partOf[key] = pin, part
+		bytes += pin.size()
+	}
+	for _, c := range d.changes {
+		partOf[c.Key].changes = append(partOf[c.Key].changes, c)
+	}
+	return parts
+}
+
+func (r *roster) inTurn(ctx context.Context, work func() error) error {
 	select {
 	case r.turn <- struct{}{}:
 		defer func() { <-r.turn }()
@@ -71,6 +101,16 @@ func (r *Registry) inTurn(ctx context.Context, work func() error) error {
 
 // Flush saves what was seen while the store was down. With nothing to save it does not touch the store.
 func (r *Registry) Flush(ctx context.Context) error {
+	return together(r.all(), func(r *roster) error { return errors.Join(r.catchUp(ctx), r.flush(ctx)) })
+}
+
+func (r *roster) flush(ctx context.Context) error {
+	r.mu.RLock()
+	saved := len(r.dirty) == 0
+	r.mu.RUnlock()
+	if saved {
+		return nil
+	}
 	return r.inTurn(ctx, func() error {
 		if err := r.journalUnsaved(); err != nil {
 			return err
@@ -81,7 +121,7 @@ func (r *Registry) Flush(ctx context.Context) error {
 
 // transact saves what plan drafts, with all that is unsaved, and then puts it in
 // force. plan runs again whenever the store is ahead of memory. The caller has the turn.
-func (r *Registry) transact(ctx context.Context, plan func(*draft) error) error {
+func (r *roster) transact(ctx context.Context, plan func(*draft) error) error {
 	read := map[string]bool{}
 	for range maxAttempts {
 		d, err := r.prepare(plan)
@@ -98,7 +138,7 @@ func (r *Registry) transact(ctx context.Context, plan func(*draft) error) error 
 			}
 			continue
 		}
-		if err := r.commit(ctx, d); !errors.Is(err, store.ErrConflict) {
+		if err := r.commitAll(ctx, d.parts()); !errors.Is(err, store.ErrConflict) {
 			return err
 		}
 		clear(read)
@@ -106,7 +146,7 @@ func (r *Registry) transact(ctx context.Context, plan func(*draft) error) error 
 	return fmt.Errorf("save pins: %w", store.ErrConflict)
 }
 
-func (r *Registry) prepare(plan func(*draft) error) (*draft, error) {
+func (r *roster) prepare(plan func(*draft) error) (*draft, error) {
 	r.editing.Lock()
 	defer r.editing.Unlock()
 	d := r.newDraft()
@@ -116,7 +156,16 @@ func (r *Registry) prepare(plan func(*draft) error) (*draft, error) {
 	return d, plan(d)
 }
 
-func (r *Registry) commit(ctx context.Context, d *draft) error {
+func (r *roster) commitAll(ctx context.Context, parts []*draft) error {
+	for _, part := range parts {
+		if err := r.commit(ctx, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *roster) commit(ctx context.Context, d *draft) error {
 	var tx store.Tx
 	var baselines []baseline
 	put := func(key string, value any) {
@@ -155,7 +204,7 @@ func abandoned(changes []Change) []Change {
 }
 
 // journalUnsaved journals each unsaved observation once, so that drift is reported while the store is down too.
-func (r *Registry) journalUnsaved() error {
+func (r *roster) journalUnsaved() error {
 	var claimed []*observation
 	var changes []Change
 	r.editing.Lock()
@@ -174,7 +223,7 @@ func (r *Registry) journalUnsaved() error {
 	return err
 }
 
-func (r *Registry) record(changes []Change) error {
+func (r *roster) record(changes []Change) error {
 	if len(changes) == 0 {
 		return nil
 	}

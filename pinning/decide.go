@@ -73,11 +73,12 @@ func (r *Registry) Revoke(ctx context.Context, key Key, by Decision) (*Pin, erro
 }
 
 func (r *Registry) decideOne(ctx context.Context, key Key, plan func(*draft) error) (*Pin, error) {
-	err := r.inTurn(ctx, func() error {
-		if err := r.fetch(ctx, []string{key.storeKey()}); err != nil {
+	roster := r.roster(key.Server)
+	err := roster.inTurn(ctx, func() error {
+		if err := roster.fetch(ctx, []string{key.storeKey()}); err != nil {
 			return err
 		}
-		return r.transact(ctx, func(d *draft) error {
+		return roster.transact(ctx, func(d *draft) error {
 			if _, err := r.Find(key); err != nil {
 				return err
 			}
@@ -130,7 +131,7 @@ func (d *draft) decide(c Change, edit func(pin, view *Pin, by Decision)) {
 	c.From, c.To = view.State(), d.settings.view(c.Key, pin).State()
 	pin.remember(&c)
 	d.set(pin)
-	d.changes = append(d.changes, c)
+	d.changes, d.decided = append(d.changes, c), true
 }
 
 func (p *Pin) rule(v *Version, ruling Ruling, by Decision) {

@@ -29,9 +29,7 @@ type Diff struct {
 // Diff compares the version with this digest, or else the one to review.
 func (r *Registry) Diff(key Key, digest Digest) (Diff, error) {
 	// The image is read first, so that it is never newer than the pin.
-	r.mu.RLock()
-	image := r.settings.image(key.Server)
-	r.mu.RUnlock()
+	image := r.roster(key.Server).image()
 	pin, err := r.Find(key)
 	if err != nil {
 		return Diff{}, err

@@ -14,7 +14,9 @@ import (
 // sort of thing that it leaves out. A lock file counts as reviewed, so it has
 // nothing that only pins.accept approved, and no image that a pin was not approved for.
 func (r *Registry) Lock(servers ...string) (lock *Lock, warnings []string) {
-	pins, settings := r.pinsOf(servers...)
+	r.switching.RLock()
+	pins, settings := r.pinsOf(servers...), r.settings
+	r.switching.RUnlock()
 	lock = new(Lock)
 	for _, server := range slices.Concat(servers, settings.Lock.Servers()) {
 		if len(servers) == 0 || slices.Contains(servers, server) {

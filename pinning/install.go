@@ -3,7 +3,7 @@ package pinning
 import "slices"
 
 // install makes memory agree with the store. present says which store keys exist, and included which observations the pins hold.
-func (r *Registry) install(pins []*Pin, baselines []baseline, present map[string]bool, included map[*observation]bool) {
+func (r *roster) install(pins []*Pin, baselines []baseline, present map[string]bool, included map[*observation]bool) {
 	r.editing.Lock()
 	defer r.editing.Unlock()
 	r.mu.Lock()
@@ -49,13 +49,14 @@ func (s *Settings) reconciled(pin *Pin, unsaved []*observation) []*observation {
 // noteMissing withdraws the approvals of the pins that the store has lost, as
 // after the import of an older backup. A replica that starts now does not have them either.
 // A pin with drift or a rejection is saved again.
-func (r *Registry) noteMissing(present map[string]bool) {
-	lost := map[string]bool{}
+func (r *roster) noteMissing(present map[string]bool) {
+	lost, before := map[string]bool{}, len(r.missing)
 	for key, exists := range present {
 		if delete(r.missing, key); !exists {
 			r.missing[key], lost[key] = true, true
 		}
 	}
+	r.lost.Add(int64(len(r.missing) - before))
 	if len(lost) == 0 {
 		return
 	}

@@ -21,7 +21,7 @@ type observer struct {
 
 // interpret adds a listing to the draft, and returns what it observed.
 func (d *draft) interpret(l *Listing, sightings []Sighting, grants bool) (observations []*observation) {
-	o := observer{draft: d, Listing: l, now: now(), grants: grants, used: d.usage[l.Server]}
+	o := observer{draft: d, Listing: l, now: now(), grants: grants, used: d.usage}
 	var approved, others []*Sighting
 	for i := range sightings {
 		if s := &sightings[i]; d.view(l.key(s)).Approves(s.Digest) {
@@ -36,7 +36,7 @@ func (d *draft) interpret(l *Listing, sightings []Sighting, grants bool) (observ
 		o.adopts = o.adopts && l.FirstUse && !d.settings.Lock.names(l.Server)
 		if l.Restored {
 			o.obstacle = "first-use trust is off, since the store was imported"
-		} else if len(d.missing) > 0 {
+		} else if d.lost.Load() > 0 {
 			o.obstacle = "first-use trust is off, since the store has lost entries"
 		}
 	}

@@ -3,7 +3,6 @@ package pinning
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -43,7 +42,11 @@ func (l *Listing) holds(s *Sighting) bool { return l.Hold != nil && l.Hold(s.Ent
 // Observe records a listing, and returns each entry with its pin. The sightings
 // hold even with an error: drift is then in force in memory, and nothing is adopted.
 // Only a listing with news waits for the store, for at most half of limits.decisionTimeout.
-func (r *Registry) Observe(ctx context.Context, l *Listing) (sightings []Sighting, err error) {
+func (r *Registry) Observe(ctx context.Context, l *Listing) ([]Sighting, error) {
+	return r.roster(l.Server).observe(ctx, l)
+}
+
+func (r *roster) observe(ctx context.Context, l *Listing) (sightings []Sighting, err error) {
 	sightings = make([]Sighting, len(l.Entries))
 	routine := !r.mayAdvanceBaseline(l)
 	for i, entry := range l.Entries {
@@ -62,21 +65,21 @@ func (r *Registry) Observe(ctx context.Context, l *Listing) (sightings []Sightin
 	}
 	for i := range sightings {
 		if s := &sightings[i]; s.Name != "" {
-			s.Pin = r.Pin(l.key(s))
+			s.Pin = r.slot(l.key(s)).view
 			s.Flag = r.flag(l, s)
 		}
 	}
 	return sightings, err
 }
 
-func (r *Registry) mayAdvanceBaseline(l *Listing) bool {
+func (r *roster) mayAdvanceBaseline(l *Listing) bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	belongs, _ := r.baselines[scope{l.Server, l.Kind}].advance(l, r.settings, func() bool { return true }, time.Now())
 	return belongs
 }
 
-func (r *Registry) flag(l *Listing, s *Sighting) string {
+func (r *roster) flag(l *Listing, s *Sighting) string {
 	if v := s.Pin.Version(s.Digest); v != nil {
 		return v.Flag
 	} else if s.Pin != nil {
@@ -84,7 +87,7 @@ func (r *Registry) flag(l *Listing, s *Sighting) string {
 	}
 	r.editing.Lock()
 	defer r.editing.Unlock()
-	if r.usage[l.Server].pins >= l.Limits.PinsPerServer {
+	if r.usage.pins >= l.Limits.PinsPerServer {
 		return flagPins
 	}
 	return flagUnsaved
@@ -93,7 +96,7 @@ func (r *Registry) flag(l *Listing, s *Sighting) string {
 // notice puts in force what a listing says about known pins and that gives no
 // trust. It reports whether there is anything for the store. Without grants, what
 // the baseline or pins.accept would approve counts as drift.
-func (r *Registry) notice(l *Listing, sightings []Sighting, grants bool) (news bool) {
+func (r *roster) notice(l *Listing, sightings []Sighting, grants bool) (news bool) {
 	r.editing.Lock()
 	defer r.editing.Unlock()
 	d := r.newDraft()
@@ -109,8 +112,8 @@ func (r *Registry) notice(l *Listing, sightings []Sighting, grants bool) (news b
 }
 
 // save waits a bounded time for the listing to be durable. Once the store has
-// failed, one listing at a time tries it and the others do not wait.
-func (r *Registry) save(ctx context.Context, l *Listing, sightings []Sighting) error {
+// failed for this server, one of its listings at a time tries it and the others do not wait.
+func (r *roster) save(ctx context.Context, l *Listing, sightings []Sighting) error {
 	patience := time.NewTimer(time.Duration(l.Limits.DecisionTimeout) / 2)
 	defer patience.Stop()
 	if !r.takeTurn(patience.C) {
@@ -118,18 +121,12 @@ func (r *Registry) save(ctx context.Context, l *Listing, sightings []Sighting) e
 	}
 	done, own := make(chan error, 1), slices.Clone(sightings)
 	go func() {
-		var err error
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("save pins: %v", cause)
-			}
-			<-r.turn
-			done <- err
-		}()
 		// A client that hangs up must not keep drift from being saved.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
 		defer cancel()
-		err = r.saveListing(ctx, l, own)
+		err := surviving(func() error { return r.saveListing(ctx, l, own) })
+		<-r.turn
+		done <- err
 	}()
 	select {
 	case err := <-done:
@@ -140,7 +137,7 @@ func (r *Registry) save(ctx context.Context, l *Listing, sightings []Sighting) e
 	}
 }
 
-func (r *Registry) takeTurn(patience <-chan time.Time) bool {
+func (r *roster) takeTurn(patience <-chan time.Time) bool {
 	select {
 	case r.turn <- struct{}{}:
 		return true
@@ -158,7 +155,7 @@ func (r *Registry) takeTurn(patience <-chan time.Time) bool {
 	}
 }
 
-func (r *Registry) saveListing(ctx context.Context, l *Listing, sightings []Sighting) error {
+func (r *roster) saveListing(ctx context.Context, l *Listing, sightings []Sighting) error {
 	// The page before this one may have gone through another replica.
 	if l.Cursor != "" {
 		if err := r.fetch(ctx, []string{scope{l.Server, l.Kind}.storeKey()}); err != nil {

@@ -1,7 +1,9 @@
 package pinning
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,75 +13,76 @@ import (
 )
 
 // Registry holds every pin. It is safe for concurrent use, and several can share a store.
-//
-// Its locks nest in the order of their fields. Only turn is held across I/O, and calls take only mu.
 type Registry struct {
+	commons
+	// rosters holds a *roster by server.
+	rosters sync.Map
+	// switching is held while the rosters go over to other settings. Either it or joining permits reading settings.
+	switching sync.RWMutex
+	// joining orders a new roster against a change of settings.
+	joining  sync.Mutex
+	settings *Settings
+}
+
+// commons is what all rosters share.
+type commons struct {
 	store   store.Store
 	journal Journal
-
-	// turn is the right to use the store, and guards marks.
-	turn  chan struct{}
-	marks map[string]mark
-	// down says that the last use of the store failed or took too long.
-	down atomic.Bool
-
-	// editing orders changes to memory. Holding it also permits reading what mu guards.
-	editing sync.Mutex
-	usage   map[string]usage
-	// dirty holds the pins with news that the store lacks.
-	dirty map[Key]bool
-
-	mu        sync.RWMutex
-	settings  *Settings
-	slots     map[Key]*slot
-	baselines map[scope]baseline
-	// missing holds the store keys that have vanished from the store.
-	missing map[string]bool
-
-	spellings spellings
-}
-
-// A slot is one pin in memory. Only settled changes once the registry holds it.
-type slot struct {
-	// saved is what the store holds, facts adds what is unsaved, and view adds the settings.
-	saved, facts, view *Pin
-	unsaved            []*observation
-	// settled says that to be served the same digest again changes nothing.
-	settled atomic.Bool
-}
-
-var noSlot slot
-
-func newSlot(key Key, saved *Pin, unsaved []*observation, settings *Settings) *slot {
-	s := &slot{saved: saved, facts: saved, unsaved: unsaved}
-	for _, o := range unsaved {
-		s.facts = o.apply(s.facts)
-	}
-	s.view = settings.view(key, s.facts)
-	s.settled.Store(s.facts != nil && s.facts.Version(s.facts.Served).isReviewed() && s.view.Approves(s.facts.Served))
-	return s
-}
-
-type usage struct{ pins, bytes int }
-
-func (u usage) replacing(old, next *Pin) usage {
-	if old == nil && next != nil {
-		u.pins++
-	}
-	u.bytes += next.size() - old.size()
-	return u
+	// lost counts the store keys that have vanished from the store.
+	lost atomic.Int64
 }
 
 // Open loads the registry from a store.
 func Open(ctx context.Context, st store.Store, journal Journal) (*Registry, error) {
-	r := &Registry{
-		store: st, journal: journal, turn: make(chan struct{}, 1), marks: map[string]mark{}, usage: map[string]usage{}, dirty: map[Key]bool{},
-		settings: &Settings{}, slots: map[Key]*slot{}, baselines: map[scope]baseline{}, missing: map[string]bool{},
-	}
+	r := &Registry{commons: commons{store: st, journal: journal}, settings: &Settings{}}
 	if err := r.Reload(ctx, nil); err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+// roster returns a server's roster, and makes it if there is none.
+func (r *Registry) roster(server string) *roster {
+	if known, ok := r.rosters.Load(server); ok {
+		return known.(*roster)
+	}
+	r.joining.Lock()
+	defer r.joining.Unlock()
+	known, _ := r.rosters.LoadOrStore(server, newRoster(&r.commons, server, r.settings))
+	return known.(*roster)
+}
+
+// all returns every roster, ordered by server.
+func (r *Registry) all() (rosters []*roster) {
+	for _, known := range r.rosters.Range {
+		rosters = append(rosters, known.(*roster))
+	}
+	slices.SortFunc(rosters, func(a, b *roster) int { return cmp.Compare(a.server, b.server) })
+	return rosters
+}
+
+// together works on rosters side by side, so that one that is busy holds up no other.
+func together(rosters []*roster, work func(*roster) error) error {
+	var group sync.WaitGroup
+	failures := make([]error, len(rosters))
+	for i, r := range rosters {
+		group.Go(func() { failures[i] = surviving(func() error { return work(r) }) })
+	}
+	group.Wait()
+	// An outage fails them all alike.
+	return errors.Join(slices.CompactFunc(slices.DeleteFunc(failures, isNil), func(a, b error) bool { return a.Error() == b.Error() })...)
+}
+
+func isNil(err error) bool { return err == nil }
+
+// surviving turns a panic into an error, for work on a goroutine of its own.
+func surviving(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v", cause)
+		}
+	}()
+	return work()
 }
 
 // Pin returns the pin with this key, or nil. It never waits for the store.
@@ -100,54 +103,26 @@ func (r *Registry) Find(key Key) (*Pin, error) {
 }
 
 func (r *Registry) slot(key Key) *slot {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if s := r.slots[key]; s != nil {
-		return s
+	if known, ok := r.rosters.Load(key.Server); ok {
+		return known.(*roster).slot(key)
 	}
 	return &noSlot
 }
 
 // Pins returns every pin, ordered by key.
-func (r *Registry) Pins() []*Pin {
-	pins, _ := r.pinsOf()
-	return pins
-}
+func (r *Registry) Pins() []*Pin { return r.pinsOf() }
 
-// pinsOf returns the pins of these servers, or of all, and the settings that they are seen under.
-func (r *Registry) pinsOf(servers ...string) ([]*Pin, *Settings) {
-	var pins []*Pin
-	r.mu.RLock()
-	for key, s := range r.slots {
-		if len(servers) == 0 || slices.Contains(servers, key.Server) {
-			pins = append(pins, s.view)
+// pinsOf returns the pins of these servers, or of all.
+func (r *Registry) pinsOf(servers ...string) (pins []*Pin) {
+	for _, roster := range r.all() {
+		if len(servers) == 0 || slices.Contains(servers, roster.server) {
+			own, _ := roster.pins()
+			pins = append(pins, own...)
 		}
 	}
-	settings := r.settings
-	r.mu.RUnlock()
-	slices.SortFunc(pins, func(a, b *Pin) int { return a.compare(b.Key) })
-	return pins, settings
+	return pins
 }
 
 // Missing counts the entries that the store once held and has lost. While there
 // are any, no baseline approves anything.
-func (r *Registry) Missing() int {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return len(r.missing)
-}
-
-// place puts a pin in force. The caller holds editing and mu.
-func (r *Registry) place(key Key, saved *Pin, unsaved []*observation) {
-	next, old := newSlot(key, saved, unsaved, r.settings), r.slots[key]
-	if old == nil {
-		old = &noSlot
-	}
-	// The pin's own key keeps no listing alive.
-	key = next.view.Key
-	r.usage[key.Server] = r.usage[key.Server].replacing(old.facts, next.facts)
-	r.slots[key] = next
-	if delete(r.dirty, key); slices.ContainsFunc(unsaved, (*observation).isNews) {
-		r.dirty[key] = true
-	}
-}
+func (r *Registry) Missing() int { return int(r.lost.Load()) }

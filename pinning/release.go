@@ -17,28 +17,52 @@ type Approvals struct {
 	Refused []ReviewItem `json:"refused"`
 }
 
-// ApproveFrom approves a lock's definitions in one step, for the lock's image
+// ApproveFrom approves a lock's definitions, each server's in one step, for the lock's image
 // and the one that runs. Earlier approvals stay, so the release causes no denial.
 func (r *Registry) ApproveFrom(ctx context.Context, lock *Lock, by Decision) (Approvals, error) {
-	var result Approvals
-	err := r.decideOn(ctx, lock.Servers(), func(d *draft) error {
-		result = Approvals{Approved: []ReviewItem{}, Refused: []ReviewItem{}}
-		for _, server := range lock.Servers() {
-			if _, known := d.settings.Releases[server]; !known && d.settings.Releases != nil {
-				return fmt.Errorf("%w: the lock file names the server %q, which is not registered", ErrNoPin, server)
-			}
+	r.joining.Lock()
+	registered := r.settings.Releases
+	r.joining.Unlock()
+	var rosters []*roster
+	results := map[string]*Approvals{}
+	for _, server := range lock.Servers() {
+		if _, known := registered[server]; !known && registered != nil {
+			return Approvals{}, fmt.Errorf("%w: the lock file names the server %q, which is not registered", ErrNoPin, server)
 		}
-		for _, key := range lock.keys() {
-			for _, v := range lock.pins[key] {
-				d.approveAhead(key, v, by, &result)
-			}
+		rosters, results[server] = append(rosters, r.roster(server)), new(Approvals)
+	}
+	keys := lock.keys()
+	err := together(rosters, func(r *roster) error {
+		err := r.decideOn(ctx, func(d *draft) error {
+			*results[r.server] = d.approveLock(lock, keys, by)
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("server %q: %w", r.server, err)
 		}
 		return nil
 	})
 	if err != nil {
 		return Approvals{}, err
 	}
-	return result, nil
+	all := Approvals{Approved: []ReviewItem{}, Refused: []ReviewItem{}}
+	for _, server := range lock.Servers() {
+		own := results[server]
+		all = Approvals{append(all.Approved, own.Approved...), all.Unchanged + own.Unchanged, append(all.Refused, own.Refused...)}
+	}
+	return all, nil
+}
+
+func (d *draft) approveLock(lock *Lock, keys []Key, by Decision) (result Approvals) {
+	for _, key := range keys {
+		if key.Server != d.server {
+			continue
+		}
+		for _, v := range lock.pins[key] {
+			d.approveAhead(key, v, by, &result)
+		}
+	}
+	return result
 }
 
 func (d *draft) approveAhead(key Key, v Version, by Decision, result *Approvals) {

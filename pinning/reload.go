@@ -28,19 +28,7 @@ func markOf(version uint64, value []byte) mark {
 	return mark{version, sha256.Sum256(value)}
 }
 
-// Reload reads what other replicas wrote: these store keys, or everything for
-// nil. It ignores keys that are not its own. Unsaved drift stays in force. Where the store
-// has lost a pin or has an older one, drift and rejections stay for [Registry.Flush], and lost approvals go back to review.
-func (r *Registry) Reload(ctx context.Context, keys []string) error {
-	return r.inTurn(ctx, func() error {
-		if keys == nil {
-			return r.scan(ctx, BaselinePrefix, PinPrefix)
-		}
-		return r.fetch(ctx, keys)
-	})
-}
-
-func (r *Registry) fetch(ctx context.Context, keys []string) error {
+func (r *roster) fetch(ctx context.Context, keys []string) error {
 	folders := map[string][]string{}
 	for _, key := range keys {
 		if strings.HasPrefix(key, PinPrefix) || strings.HasPrefix(key, BaselinePrefix) {
@@ -67,7 +55,7 @@ func (r *Registry) fetch(ctx context.Context, keys []string) error {
 	return errors.Join(r.absorb(entries), r.scan(ctx, crowded...))
 }
 
-func (r *Registry) scan(ctx context.Context, prefixes ...string) error {
+func (r *roster) scan(ctx context.Context, prefixes ...string) error {
 	var entries []store.Entry
 	for _, prefix := range prefixes {
 		found, err := r.store.Scan(ctx, prefix)
@@ -89,13 +77,13 @@ func (r *Registry) scan(ctx context.Context, prefixes ...string) error {
 }
 
 // note records whether the store answered, and returns err.
-func (r *Registry) note(err error) error {
+func (r *roster) note(err error) error {
 	r.down.Store(err != nil && !errors.Is(err, store.ErrConflict))
 	return err
 }
 
 // absorb puts entries from the store in force together. One that is damaged does not hold up the others.
-func (r *Registry) absorb(entries []store.Entry) (failure error) {
+func (r *roster) absorb(entries []store.Entry) (failure error) {
 	var pins []*Pin
 	var baselines []baseline
 	present := map[string]bool{}
@@ -131,7 +119,7 @@ func (r *Registry) absorb(entries []store.Entry) (failure error) {
 	return failure
 }
 
-func (r *Registry) mark(key string, m mark) {
+func (r *roster) mark(key string, m mark) {
 	if r.marks[key] = m; m == (mark{}) {
 		delete(r.marks, key)
 	}

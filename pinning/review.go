@@ -29,7 +29,7 @@ type ReviewItem struct {
 
 // Review returns what awaits review on a server. Revoked pins are no part of it.
 func (r *Registry) Review(server string) ReviewSet {
-	pins, settings := r.pinsOf(server)
+	pins, settings := r.roster(server).pins()
 	set := ReviewSet{Server: server, Items: []ReviewItem{}}
 	for _, pin := range pins {
 		for _, v := range pin.Versions {
@@ -79,7 +79,7 @@ func (r *Registry) RejectAll(ctx context.Context, server string, seen Digest, by
 
 func (r *Registry) decideAll(ctx context.Context, server string, seen Digest, decide func(*draft, ReviewItem) (bool, error)) ([]ReviewItem, error) {
 	var decided []ReviewItem
-	err := r.decideOn(ctx, []string{server}, func(d *draft) error {
+	err := r.roster(server).decideOn(ctx, func(d *draft) error {
 		set := r.Review(server)
 		if decided = []ReviewItem{}; set.Digest != seen {
 			return fmt.Errorf("%w on server %q; review it again", ErrSetChanged, server)
@@ -99,14 +99,10 @@ func (r *Registry) decideAll(ctx context.Context, server string, seen Digest, de
 	return decided, nil
 }
 
-// decideOn runs a plan on the servers' pins as the store has them now.
-func (r *Registry) decideOn(ctx context.Context, servers []string, plan func(*draft) error) error {
-	prefixes := make([]string, len(servers))
-	for i, server := range servers {
-		prefixes[i] = serverPrefix(server)
-	}
+// decideOn runs a plan on the server's pins as the store has them now.
+func (r *roster) decideOn(ctx context.Context, plan func(*draft) error) error {
 	return r.inTurn(ctx, func() error {
-		if err := r.scan(ctx, prefixes...); err != nil {
+		if err := r.scan(ctx, serverPrefix(r.server)); err != nil {
 			return err
 		}
 		return r.transact(ctx, plan)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"toolpin/config"
 )
@@ -40,24 +41,46 @@ func SettingsOf(c *config.Config) (s Settings, err error) {
 	return s, s.Lock.checkServers(c)
 }
 
-// Use puts settings in force for every pin at once. It does not touch the store.
+// Use puts settings in force, for all of a server's pins at once. It does not touch the store.
 func (r *Registry) Use(s Settings) {
+	r.switching.Lock()
+	defer r.switching.Unlock()
+	r.joining.Lock()
+	r.settings = &s
+	r.joining.Unlock()
+	var group sync.WaitGroup
+	for _, roster := range r.all() {
+		group.Go(func() { roster.use(&s) })
+	}
+	for _, server := range s.Lock.Servers() {
+		r.roster(server)
+	}
+	group.Wait()
+}
+
+func (r *roster) use(s *Settings) {
 	r.editing.Lock()
 	defer r.editing.Unlock()
 	slots := make(map[Key]*slot, len(r.slots))
 	for key, old := range r.slots {
 		if old.facts != nil {
-			slots[key] = newSlot(key, old.saved, old.unsaved, &s)
+			slots[key] = newSlot(key, old.saved, old.unsaved, s)
 		}
 	}
 	for key := range s.Lock.all() {
-		if slots[key] == nil {
-			slots[key] = newSlot(key, nil, nil, &s)
+		if key.Server == r.server && slots[key] == nil {
+			slots[key] = newSlot(key, nil, nil, s)
 		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.settings, r.slots = &s, slots
+	r.settings, r.slots = s, slots
+}
+
+func (r *roster) image() string {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.settings.image(r.server)
 }
 
 func (s *Settings) image(server string) string { return string(s.Releases[server].Image) }

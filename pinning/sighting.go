@@ -47,7 +47,7 @@ func hasLookAlikeKey(definition strictjson.Value) bool {
 }
 
 // sight names and hashes an entry, and reports whether it is known to change nothing.
-func (r *Registry) sight(l *Listing, entry strictjson.Value) (s Sighting, routine bool) {
+func (r *roster) sight(l *Listing, entry strictjson.Value) (s Sighting, routine bool) {
 	s = Sighting{Entry: entry, Name: nameOf(l.Kind, entry)}
 	if s.Name == "" {
 		return Sighting{Entry: entry, Flag: flagNameless}, true

@@ -1,0 +1,113 @@
+package pinning
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// A roster holds the pins of one server. Rosters share no lock, so no server waits for another.
+//
+// Its locks nest in the order of their fields. Only turn is held across I/O, and calls take only mu.
+type roster struct {
+	*commons
+	server string
+
+	// turn is the right to use the store, and guards marks.
+	turn  chan struct{}
+	marks map[string]mark
+	// down says that the last use of the store failed or took too long.
+	down    atomic.Bool
+	backlog backlog
+
+	// editing orders changes to memory. Holding it also permits reading what mu guards.
+	editing sync.Mutex
+	usage   usage
+
+	mu        sync.RWMutex
+	settings  *Settings
+	slots     map[Key]*slot
+	baselines map[scope]baseline
+	// dirty holds the pins with news that the store lacks.
+	dirty map[Key]bool
+	// missing holds the store keys that have vanished from the store.
+	missing map[string]bool
+
+	spellings spellings
+}
+
+func newRoster(c *commons, server string, settings *Settings) *roster {
+	r := &roster{
+		commons: c, server: server, turn: make(chan struct{}, 1), marks: map[string]mark{}, dirty: map[Key]bool{},
+		baselines: map[scope]baseline{}, missing: map[string]bool{},
+	}
+	r.use(settings)
+	return r
+}
+
+// A slot is one pin in memory. Only settled changes once the registry holds it.
+type slot struct {
+	// saved is what the store holds, facts adds what is unsaved, and view adds the settings.
+	saved, facts, view *Pin
+	unsaved            []*observation
+	// settled says that to be served the same digest again changes nothing.
+	settled atomic.Bool
+}
+
+var noSlot slot
+
+func newSlot(key Key, saved *Pin, unsaved []*observation, settings *Settings) *slot {
+	s := &slot{saved: saved, facts: saved, unsaved: unsaved}
+	for _, o := range unsaved {
+		s.facts = o.apply(s.facts)
+	}
+	s.view = settings.view(key, s.facts)
+	s.settled.Store(s.facts != nil && s.facts.Version(s.facts.Served).isReviewed() && s.view.Approves(s.facts.Served))
+	return s
+}
+
+type usage struct{ pins, bytes int }
+
+func (u usage) replacing(old, next *Pin) usage {
+	if old == nil && next != nil {
+		u.pins++
+	}
+	u.bytes += next.size() - old.size()
+	return u
+}
+
+func (r *roster) slot(key Key) *slot {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if s := r.slots[key]; s != nil {
+		return s
+	}
+	return &noSlot
+}
+
+// pins returns every pin, ordered by key, and the settings that they are seen under.
+func (r *roster) pins() ([]*Pin, *Settings) {
+	r.mu.RLock()
+	pins, settings := make([]*Pin, 0, len(r.slots)), r.settings
+	for _, s := range r.slots {
+		pins = append(pins, s.view)
+	}
+	r.mu.RUnlock()
+	slices.SortFunc(pins, func(a, b *Pin) int { return a.compare(b.Key) })
+	return pins, settings
+}
+
+// place puts a pin in force. The caller holds editing and mu.
+func (r *roster) place(key Key, saved *Pin, unsaved []*observation) {
+	next, old := newSlot(key, saved, unsaved, r.settings), r.slots[key]
+	if old == nil {
+		old = &noSlot
+	}
+	// The pin's own key keeps no listing alive.
+	key = next.view.Key
+	r.usage = r.usage.replacing(old.facts, next.facts)
+	r.slots[key] = next
+	if delete(r.dirty, key); slices.ContainsFunc(unsaved, (*observation).isNews) {
+		r.dirty[key] = true
+	}
+}
