@@ -56,7 +56,13 @@ func TestNewImageIsApprovedOnlyByName(t *testing.T) {
 		p.Reconfigure(config(digit) + "# A release\n")
 		server.SetTools(rig.Tool("lookup", "Finds "+digit))
 		p.List()
-		p.Approve("lookup")
+		unnamed := p.Try("pins", "approve", rig.Name, "lookup", "--digest", string(p.Pin("lookup").Observed))
+		equal(t, "the status for a changed definition without --image", unnamed.Status, 1)
+		contains(t, unnamed.Stderr, "--image")
+		contains(t, p.Do("pins", "diff", rig.Name), "An approval is for the image registry.example/crm@sha256:"+strings.Repeat(digit, 64))
+		server.Denies(p.Client, "lookup", "{}", "tool_drifted")
+		_, err := printedApproval(t, p, "lookup")()
+		rig.Must(t, err)
 		server.Allows(p.Client, "lookup", "{}")
 	}
 }

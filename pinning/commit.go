@@ -22,13 +22,16 @@ const (
 // A draft is a set of changes to one server's pins.
 type draft struct {
 	*roster
+	// pins holds nil for a pin that is evicted.
 	pins     map[Key]*Pin
-	baseline *baseline
+	advanced []baseline
 	changes  []Change
 	// included holds the unsaved observations that the pins contain.
 	included map[*observation]bool
 	// decided says that an operator made the changes.
 	decided bool
+	// spent counts the evictions that the allowance must pay for.
+	spent int
 }
 
 // newDraft needs editing held for as long as the draft is worked on.
@@ -61,15 +64,15 @@ func (d *draft) storeKeys() (keys []string) {
 	for key := range d.pins {
 		keys = append(keys, key.storeKey())
 	}
-	if d.baseline != nil {
-		keys = append(keys, d.baseline.storeKey())
+	for _, b := range d.advanced {
+		keys = append(keys, b.storeKey())
 	}
 	return keys
 }
 
 // parts divides a draft for the store. A baseline and an operator's decision take effect whole or not at all.
 func (d *draft) parts() []*draft {
-	if d.baseline != nil || d.decided {
+	if len(d.advanced) > 0 || d.decided {
 		return []*draft{d}
 	}
 	var parts []*draft
@@ -167,16 +170,20 @@ func (r *roster) commitAll(ctx context.Context, parts []*draft) error {
 
 func (r *roster) commit(ctx context.Context, d *draft) error {
 	var tx store.Tx
-	var baselines []baseline
-	put := func(key string, value any) {
-		tx.Writes = append(tx.Writes, store.Write{Key: key, Value: encode(value), Conditional: true, Version: r.marks[key].version})
+	var pins []*Pin
+	put := func(key string, value []byte) {
+		tx.Writes = append(tx.Writes, store.Write{Key: key, Value: value, Conditional: true, Version: r.marks[key].version})
 	}
 	for key, pin := range d.pins {
-		put(key.storeKey(), storedPin{storedFormat, *pin})
+		if pin == nil {
+			put(key.storeKey(), nil)
+			continue
+		}
+		pins = append(pins, pin)
+		put(key.storeKey(), encode(storedPin{storedFormat, *pin}))
 	}
-	if d.baseline != nil {
-		baselines = append(baselines, *d.baseline)
-		put(d.baseline.storeKey(), storedBaseline{storedFormat, *d.baseline})
+	for _, b := range d.advanced {
+		put(b.storeKey(), encode(storedBaseline{storedFormat, b}))
 	}
 	if len(tx.Writes) == 0 {
 		return nil
@@ -189,9 +196,10 @@ func (r *roster) commit(ctx context.Context, d *draft) error {
 	}
 	present := map[string]bool{}
 	for _, w := range tx.Writes {
-		r.marks[w.Key], present[w.Key] = markOf(w.Version, w.Value), true
+		r.mark(w.Key, markOf(w.Version, w.Value))
+		present[w.Key] = w.Value != nil
 	}
-	r.install(slices.Collect(maps.Values(d.pins)), baselines, present, d.included)
+	r.install(pins, d.advanced, present, d.included)
 	return nil
 }
 

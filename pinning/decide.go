@@ -13,8 +13,8 @@ var (
 	ErrNoPin = errors.New("no such pin")
 	// ErrNotObserved says that toolpin does not hold the definition with that digest.
 	ErrNotObserved = errors.New("toolpin does not hold a definition with that digest")
-	// ErrImageUnnamed says that an approval would be of the server's image alone, and names none.
-	ErrImageUnnamed = errors.New("this definition is approved already, and awaits review only for the server's new image")
+	// ErrImageUnnamed says that the server has an image, and the approval names none.
+	ErrImageUnnamed = errors.New("an approval is for one image of the server, and this names none")
 	// ErrImageOnly says that a rejection would fall on a good definition, and outlast the image that it was meant for.
 	ErrImageOnly = errors.New("only the server's image is new, and it stays unapproved until someone approves it; " +
 		"put the last image back in the config, or stop the tools with `toolpin block` or `toolpin pins revoke`")
@@ -23,10 +23,10 @@ var (
 // Approve approves one version. It returns [ErrNotObserved] unless that exact
 // definition is held, so that nobody approves what they cannot have been shown.
 // Approvals add up, unless replace retires the others. A digest says nothing of an
-// image, so where only that is new, it returns [ErrImageUnnamed].
+// image, so where the server has one, it returns [ErrImageUnnamed].
 func (r *Registry) Approve(ctx context.Context, key Key, seen Digest, replace bool, by Decision) (*Pin, error) {
 	return r.decideOne(ctx, key, func(d *draft) error {
-		if view := d.view(key); view.Approves(seen) && view.NewImage != "" {
+		if d.settings.image(key.Server) != "" {
 			return fmt.Errorf("%w; name the one that you reviewed with --image, as `toolpin pins diff` shows", ErrImageUnnamed)
 		}
 		return d.approve(key, seen, replace, by)

@@ -1,6 +1,9 @@
 package pinning
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // install makes memory agree with the store. present says which store keys exist, and included which observations the pins hold.
 func (r *roster) install(pins []*Pin, baselines []baseline, present map[string]bool, included map[*observation]bool) {
@@ -24,7 +27,10 @@ func (r *roster) install(pins []*Pin, baselines []baseline, present map[string]b
 			// Which approved digest was served here matters only until the store learns of a later one.
 			overtaken := old.saved != nil && old.saved.Served != pin.Served
 			unsaved = slices.DeleteFunc(slices.Clone(old.unsaved), func(o *observation) bool { return included[o] || overtaken && !o.isNews() })
-			unsaved = append(r.settings.forgotten(old.saved, pin), unsaved...)
+			// A pending pin that was evicted and listed again has a new history too.
+			if !old.saved.isOnlyPending() || !pin.isOnlyPending() {
+				unsaved = append(r.settings.forgotten(old.saved, pin), unsaved...)
+			}
 		}
 		r.place(pin.Key, pin, r.settings.reconciled(pin, unsaved))
 	}
@@ -52,16 +58,28 @@ func (s *Settings) reconciled(pin *Pin, unsaved []*observation) []*observation {
 func (r *roster) noteMissing(present map[string]bool) {
 	lost, before := map[string]bool{}, len(r.missing)
 	for key, exists := range present {
-		if delete(r.missing, key); !exists {
-			r.missing[key], lost[key] = true, true
+		if exists {
+			delete(r.missing, key)
+		} else {
+			lost[key] = true
 		}
 	}
-	r.lost.Add(int64(len(r.missing) - before))
-	if len(lost) == 0 {
-		return
+	if len(lost) > 0 {
+		r.withdraw(lost)
+		maps.Copy(r.missing, lost)
 	}
+	r.lost.Add(int64(len(r.missing) - before))
+}
+
+// withdraw takes out of lost the pins that were only pending. Any replica may evict those.
+func (r *roster) withdraw(lost map[string]bool) {
 	for key, old := range r.slots {
 		if old.saved == nil || !lost[key.storeKey()] {
+			continue
+		}
+		if old.saved.isOnlyPending() {
+			delete(lost, key.storeKey())
+			r.drop(key)
 			continue
 		}
 		pin := old.saved.edited(key)

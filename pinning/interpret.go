@@ -22,18 +22,27 @@ type observer struct {
 // interpret adds a listing to the draft, and returns what it observed.
 func (d *draft) interpret(l *Listing, sightings []Sighting, grants bool) (observations []*observation) {
 	o := observer{draft: d, Listing: l, now: now(), grants: grants, used: d.usage}
-	var approved, others []*Sighting
+	var approved, others, rejected []*Sighting
 	for i := range sightings {
-		if s := &sightings[i]; d.view(l.key(s)).Approves(s.Digest) {
+		s := &sightings[i]
+		switch ruling := d.view(l.key(s)).Version(s.Digest).ruling(); {
+		case ruling == Accepted:
 			approved = append(approved, s)
-		} else if s.Name != "" {
+		case ruling == Refused:
+			rejected = append(rejected, s)
+		case s.Name != "":
 			others = append(others, s)
 		}
 	}
+	// Rejected entries go last, so that they take only the room that is left.
+	others = append(others, rejected...)
 	if grants {
 		familiar := func() bool { return !slices.ContainsFunc(others, func(s *Sighting) bool { return !l.holds(s) }) }
-		o.adopts, d.baseline = d.baselines[scope{l.Server, l.Kind}].advance(l, d.settings, familiar, o.now)
-		o.adopts = o.adopts && l.FirstUse && !d.settings.Lock.names(l.Server)
+		belongs, next := d.baselines[scope{l.Server, l.Kind}].advance(l, d.settings, familiar, o.now)
+		if next != nil {
+			d.advanced = append(d.advanced, *next)
+		}
+		o.adopts = belongs && l.FirstUse && !d.settings.Lock.names(l.Server)
 		if l.Restored {
 			o.obstacle = "first-use trust is off, since the store was imported"
 		} else if d.lost.Load() > 0 {
@@ -69,7 +78,7 @@ func (o *observer) see(s *Sighting, serves, twice bool) *observation {
 		Change: Change{Key: key, Digest: s.Digest, From: view.State(), Decision: Decision{At: o.now}},
 		serves: serves, replaces: facts.Version(s.Digest).ruling(),
 	}
-	seen.version = o.version(s, facts, view, twice, &seen.Change)
+	seen.version = o.version(s, facts, view, twice, seen)
 	overflows := seen.version == nil && seen.replaces == ""
 	if seen.version == nil && (!serves || view.Served == s.Digest || overflows && view.Version(view.Served) == nil) {
 		if o.grants && !twice && o.pins[key] == nil && view.Served == s.Digest && view.Flag() == "" {
@@ -90,7 +99,8 @@ func (o *observer) see(s *Sighting, serves, twice bool) *observation {
 }
 
 // version returns what to store for an entry, or nil if the stored version stands or there is no room.
-func (o *observer) version(s *Sighting, facts, view *Pin, twice bool, change *Change) *Version {
+func (o *observer) version(s *Sighting, facts, view *Pin, twice bool, seen *observation) *Version {
+	change := &seen.Change
 	stored, shown := facts.Version(s.Digest), view.Version(s.Digest)
 	v := Version{Digest: s.Digest, Ruling: Unreviewed, FirstSeen: o.now}
 	if stored != nil {
@@ -110,7 +120,9 @@ func (o *observer) version(s *Sighting, facts, view *Pin, twice bool, change *Ch
 		v.Ruling, v.Decision = Refused, stored.Decision
 	case v.Flag == "" && o.grant(s, &v, view, twice, change):
 	case stored == nil && len(facts.Digests(Unreviewed)) >= o.Limits.UnreviewedDigests:
-		return nil
+		if seen.displaces = o.displaced(s, facts); seen.displaces == "" {
+			return nil
+		}
 	}
 	// A raised limit lets a flagged definition be held now.
 	if stored != nil && stored.Ruling == v.Ruling && stored.Basis == v.Basis && stored.Definition == v.Definition &&
@@ -122,7 +134,7 @@ func (o *observer) version(s *Sighting, facts, view *Pin, twice bool, change *Ch
 
 // grant approves v if the baseline or pins.accept may.
 func (o *observer) grant(s *Sighting, v *Version, view *Pin, twice bool, change *Change) bool {
-	unruled := view == nil || !view.Revoked && view.last(func(v *Version) bool { return v.Ruling != Unreviewed }) == nil
+	unruled := view == nil || view.isOnlyPending()
 	switch first := o.adopts && unruled && !o.holds(s); {
 	case first && o.obstacle != "":
 		change.Decision.Reason, v.Decision.Reason = o.obstacle, o.obstacle
@@ -165,10 +177,10 @@ func (o *observer) acceptable(s *Sighting, view *Pin) (Digest, []Difference) {
 	return "", nil
 }
 
-// resemblesRejected keeps a server from undoing a rejection with one more space.
+// resemblesRejected keeps a server from undoing a rejection with one more space. A rejected text that there was no room for could resemble any.
 func (o *observer) resemblesRejected(s *Sighting, view *Pin) bool {
 	return view.last(func(v *Version) bool {
-		return v.Ruling == Refused && v.Flag == "" && o.settings.accepts(Compare(o.Kind, v.Parse(), s.Entry))
+		return v.Ruling == Refused && (v.Flag == flagBytes || v.Flag == "" && o.settings.accepts(Compare(o.Kind, v.Parse(), s.Entry)))
 	}) != nil
 }
 

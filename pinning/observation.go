@@ -14,6 +14,8 @@ type observation struct {
 	// version, if set, takes the place of a stored version whose ruling is replaces.
 	version  *Version
 	replaces Ruling
+	// displaces, if set, is the unreviewed version that makes room for version.
+	displaces Digest
 	// serves is false for all but the last entry of a name that is listed twice.
 	serves bool
 	// revokes says that the version brings a revocation back with it.
@@ -31,6 +33,9 @@ func (o *observation) apply(before *Pin) *Pin {
 			*held = *o.version
 		} else {
 			pin.put(*o.version)
+		}
+		if pin.Version(o.displaces).ruling() == Unreviewed {
+			pin.remove(o.displaces)
 		}
 		pin.Revoked = pin.Revoked || o.revokes
 		if o.version.isReviewed() {

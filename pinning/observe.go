@@ -57,19 +57,38 @@ func (r *roster) observe(ctx context.Context, l *Listing) (sightings []Sighting,
 	if routine {
 		return sightings, nil
 	}
-	if r.notice(l, sightings, true) {
+	if r.notice(l, sightings, true) || r.canMakeRoom(l, sightings) {
 		if err = errors.Join(r.journalUnsaved(), r.save(ctx, l, sightings)); err != nil {
 			r.notice(l, sightings, false)
 			err = errors.Join(err, r.journalUnsaved())
 		}
 	}
+	r.conclude(l, sightings)
+	return sightings, err
+}
+
+// conclude gives each sighting its pin and flag as the listing has left them.
+func (r *roster) conclude(l *Listing, sightings []Sighting) {
+	r.editing.Lock()
+	defer r.editing.Unlock()
 	for i := range sightings {
-		if s := &sightings[i]; s.Name != "" {
-			s.Pin = r.slot(l.key(s)).view
-			s.Flag = r.flag(l, s)
+		s := &sightings[i]
+		if s.Name == "" {
+			continue
+		}
+		s.Pin = r.slot(l.key(s)).view
+		if s.Flag = r.flag(l, s); s.Flag == flagUnreviewed {
+			r.turnedAway[s.Pin.Key] = s.Digest
 		}
 	}
-	return sightings, err
+}
+
+func (r *roster) canMakeRoom(l *Listing, sightings []Sighting) bool {
+	r.editing.Lock()
+	defer r.editing.Unlock()
+	d := r.newDraft()
+	d.makeRoom(l, sightings)
+	return len(d.changes) > 0
 }
 
 func (r *roster) mayAdvanceBaseline(l *Listing) bool {
@@ -85,8 +104,6 @@ func (r *roster) flag(l *Listing, s *Sighting) string {
 	} else if s.Pin != nil {
 		return flagUnreviewed
 	}
-	r.editing.Lock()
-	defer r.editing.Unlock()
 	if r.usage.pins >= l.Limits.PinsPerServer {
 		return flagPins
 	}
@@ -101,6 +118,7 @@ func (r *roster) notice(l *Listing, sightings []Sighting, grants bool) (news boo
 	defer r.editing.Unlock()
 	d := r.newDraft()
 	observations := d.interpret(l, sightings, grants)
+	r.evictions.spend(d.spent)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, o := range observations {
@@ -108,7 +126,7 @@ func (r *roster) notice(l *Listing, sightings []Sighting, grants bool) (news boo
 			r.place(o.Key, old.saved, o.after(old.unsaved))
 		}
 	}
-	return d.baseline != nil || len(d.changes) > 0
+	return len(d.advanced) > 0 || len(d.changes) > 0
 }
 
 // save waits a bounded time for the listing to be durable. Once the store has
@@ -162,8 +180,29 @@ func (r *roster) saveListing(ctx context.Context, l *Listing, sightings []Sighti
 			return err
 		}
 	}
+	if r.canMakeRoom(l, sightings) {
+		if err := r.evict(ctx, l, sightings); err != nil {
+			return err
+		}
+	}
 	return r.transact(ctx, func(d *draft) error {
 		d.interpret(l, sightings, true)
 		return nil
 	})
+}
+
+func (r *roster) evict(ctx context.Context, l *Listing, sightings []Sighting) error {
+	var spent int
+	err := r.transact(ctx, func(d *draft) error {
+		d.makeRoom(l, sightings)
+		spent = d.spent
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	r.editing.Lock()
+	defer r.editing.Unlock()
+	r.evictions.spend(spent)
+	return nil
 }

@@ -173,7 +173,12 @@ func (p *Pin) edited(key Key) *Pin {
 
 // put adds a version, or moves it to the end in its new form.
 func (p *Pin) put(v Version) {
-	p.Versions = append(slices.DeleteFunc(p.Versions, func(old Version) bool { return old.Digest == v.Digest }), v)
+	p.remove(v.Digest)
+	p.Versions = append(p.Versions, v)
+}
+
+func (p *Pin) remove(digest Digest) {
+	p.Versions = slices.DeleteFunc(p.Versions, func(v Version) bool { return v.Digest == digest })
 }
 
 func (p *Pin) size() (bytes int) {

@@ -17,8 +17,8 @@ type Approvals struct {
 	Refused []ReviewItem `json:"refused"`
 }
 
-// ApproveFrom approves a lock's definitions, each server's in one step, for the lock's image
-// and the one that runs. Earlier approvals stay, so the release causes no denial.
+// ApproveFrom approves a lock's definitions, each server's in one step, for the lock's image, and for
+// the one that runs if that has been approved. Earlier approvals stay, so the release causes no denial.
 func (r *Registry) ApproveFrom(ctx context.Context, lock *Lock, by Decision) (Approvals, error) {
 	r.joining.Lock()
 	registered := r.settings.Releases
@@ -54,23 +54,35 @@ func (r *Registry) ApproveFrom(ctx context.Context, lock *Lock, by Decision) (Ap
 }
 
 func (d *draft) approveLock(lock *Lock, keys []Key, by Decision) (result Approvals) {
+	vouched := d.vouchedImage()
 	for _, key := range keys {
 		if key.Server != d.server {
 			continue
 		}
 		for _, v := range lock.pins[key] {
-			d.approveAhead(key, v, by, &result)
+			d.approveAhead(key, v, vouched, by, &result)
 		}
 	}
 	return result
 }
 
-func (d *draft) approveAhead(key Key, v Version, by Decision, result *Approvals) {
+// vouchedImage returns the server's image if any approval is for it, and otherwise "".
+func (d *draft) vouchedImage() string {
+	running := d.settings.image(d.server)
+	for _, s := range d.slots {
+		if s.view.Newest(Accepted) != nil && s.view.NewImage == "" {
+			return running
+		}
+	}
+	return ""
+}
+
+func (d *draft) approveAhead(key Key, v Version, vouched string, by Decision, result *Approvals) {
 	facts, item, running := d.facts(key), ReviewItem{Key: key, Digest: v.Digest}, d.settings.image(key.Server)
 	held := facts.Version(v.Digest)
 	// A file that names no image says nothing for one that awaits review.
 	view := d.view(key)
-	unnamed := v.Decision.Image == "" && view != nil && view.NewImage != ""
+	unnamed := v.Decision.Image == "" && (vouched != running || view != nil && view.NewImage != "")
 	by.Image, by.Version = cmp.Or(v.Decision.Image, by.Image, running), cmp.Or(v.Decision.Version, by.Version)
 	switch {
 	case facts != nil && facts.Revoked || held.ruling() == Refused:
@@ -86,7 +98,7 @@ func (d *draft) approveAhead(key Key, v Version, by Decision, result *Approvals)
 	d.decide(Change{Key: key, Action: "approve", Digest: v.Digest, Decision: by}, func(pin, view *Pin, by Decision) {
 		// The new build may answer before the config names it. A running image that awaits review still does.
 		if view == nil || view.NewImage == "" {
-			pin.approveImage(running)
+			pin.approveImage(vouched)
 		}
 		images := pin.Images
 		pin.Served = cmp.Or(pin.Served, v.Digest)

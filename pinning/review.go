@@ -15,8 +15,10 @@ var ErrSetChanged = errors.New("what awaits review has changed")
 type ReviewSet struct {
 	Server string `json:"server"`
 	// Digest covers every item and the server's image.
-	Digest Digest       `json:"digest"`
-	Items  []ReviewItem `json:"items"`
+	Digest Digest `json:"digest"`
+	// Image is the one that an approval would be for.
+	Image string       `json:"image,omitempty"`
+	Items []ReviewItem `json:"items"`
 }
 
 // ReviewItem is one version that awaits review.
@@ -30,7 +32,7 @@ type ReviewItem struct {
 // Review returns what awaits review on a server. Revoked pins are no part of it.
 func (r *Registry) Review(server string) ReviewSet {
 	pins, settings := r.roster(server).pins()
-	set := ReviewSet{Server: server, Items: []ReviewItem{}}
+	set := ReviewSet{Server: server, Image: settings.image(server), Items: []ReviewItem{}}
 	for _, pin := range pins {
 		for _, v := range pin.Versions {
 			if !pin.Revoked && (v.Ruling == Unreviewed || pin.awaitsImage(&v)) {
@@ -38,7 +40,7 @@ func (r *Registry) Review(server string) ReviewSet {
 			}
 		}
 	}
-	sum := sha256.Sum256(encode([]any{server, settings.image(server), set.Items}))
+	sum := sha256.Sum256(encode([]any{server, set.Image, set.Items}))
 	set.Digest = Digest("tps1:" + hex.EncodeToString(sum[:]))
 	return set
 }

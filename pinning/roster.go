@@ -21,8 +21,11 @@ type roster struct {
 	backlog backlog
 
 	// editing orders changes to memory. Holding it also permits reading what mu guards.
-	editing sync.Mutex
-	usage   usage
+	editing   sync.Mutex
+	usage     usage
+	evictions allowance
+	// turnedAway holds the last digest of each pin that limits.unreviewedDigests left no place for.
+	turnedAway map[Key]Digest
 
 	mu        sync.RWMutex
 	settings  *Settings
@@ -39,7 +42,7 @@ type roster struct {
 func newRoster(c *commons, server string, settings *Settings) *roster {
 	r := &roster{
 		commons: c, server: server, turn: make(chan struct{}, 1), marks: map[string]mark{}, dirty: map[Key]bool{},
-		baselines: map[scope]baseline{}, missing: map[string]bool{},
+		baselines: map[scope]baseline{}, missing: map[string]bool{}, turnedAway: map[Key]Digest{},
 	}
 	r.use(settings)
 	return r
@@ -69,9 +72,7 @@ func newSlot(key Key, saved *Pin, unsaved []*observation, settings *Settings) *s
 type usage struct{ pins, bytes int }
 
 func (u usage) replacing(old, next *Pin) usage {
-	if old == nil && next != nil {
-		u.pins++
-	}
+	u.pins += next.places() - old.places()
 	u.bytes += next.size() - old.size()
 	return u
 }
@@ -109,5 +110,16 @@ func (r *roster) place(key Key, saved *Pin, unsaved []*observation) {
 	r.slots[key] = next
 	if delete(r.dirty, key); slices.ContainsFunc(unsaved, (*observation).isNews) {
 		r.dirty[key] = true
+	}
+}
+
+// drop takes an evicted pin out of memory. The caller holds editing and mu.
+func (r *roster) drop(key Key) {
+	r.usage = r.usage.replacing(r.slots[key].facts, nil)
+	delete(r.slots, key)
+	delete(r.dirty, key)
+	delete(r.turnedAway, key)
+	if r.settings.Lock.all()[key] != nil {
+		r.slots[key] = newSlot(key, nil, nil, r.settings)
 	}
 }

@@ -1,6 +1,7 @@
 package pinning
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -247,4 +248,30 @@ func TestAcceptHasLimits(t *testing.T) {
 			r.want(c.want)
 		})
 	}
+}
+
+func TestNoApprovalFallsOnAnImageThatWasNotReviewed(t *testing.T) {
+	r := newRig(t)
+	r.Use(running(image1))
+	r.list(a1)
+	r.list(a2, b1)
+	set := r.Review("crm")
+	r.Use(running(image2))
+	for _, text := range []string{a2, b1} {
+		if _, err := r.Approve(t.Context(), keyOfTool(text), digest(text), false, ann); !errors.Is(err, ErrImageUnnamed) {
+			t.Errorf("with no image: %v", err)
+		}
+		if _, err := r.ApproveFor(t.Context(), keyOfTool(text), digest(text), set.Image, false, ann); !errors.Is(err, ErrSetChanged) {
+			t.Errorf("with the last image: %v", err)
+		}
+	}
+	if _, err := r.ApproveAll(t.Context(), "crm", set.Digest, ann); !errors.Is(err, ErrSetChanged) {
+		t.Errorf("in bulk: %v", err)
+	}
+	r.want("a=drifted b=pending")
+	for _, lock := range []*Lock{lockOf(t, "", b1), lockOf(t, image1, c1)} {
+		_, err := r.ApproveFrom(t.Context(), lock, ann)
+		must(t, err)
+	}
+	r.want("a=drifted b=drifted c=drifted")
 }

@@ -69,7 +69,7 @@ func pinsApproveCommand() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&r.Replace, "replace", false, "retire the pin's other approved definitions")
 	cmd.Flags().String("from", "", "approve a lock `file`'s definitions, ahead of their release")
-	cmd.Flags().String("image", "", "the server's `image` that you reviewed, from pins diff; the approval fails under any other")
+	cmd.Flags().String("image", "", "the server's `image` that you reviewed, from pins diff; required if the config gives one")
 	cmd.MarkFlagsMutuallyExclusive("all", "replace", "from")
 	cmd.MarkFlagsMutuallyExclusive("all", "image", "from")
 	cmd.MarkFlagsMutuallyExclusive("digest", "from")

@@ -30,6 +30,9 @@ func pinsDiffCommand() *cobra.Command {
 		return perform(cmd, admin.ReviewServer, admin.PinFilter{Server: v.Server}, func(p *page, all admin.ServerReview) {
 			style.showAll(p, all.Reviews)
 			if p.line("%s awaiting review on %s", count(len(all.Reviews), "definition"), all.Server); len(all.Reviews) > 0 {
+				if all.Image != "" {
+					p.line("An approval is for the image %s", all.Image)
+				}
 				verbs := "approve"
 				if slices.ContainsFunc(all.Reviews, func(r admin.Review) bool { return !r.ImageOnly }) {
 					verbs += "|reject"

@@ -52,7 +52,7 @@ type PinDecision struct {
 	PinVersion
 	// Replace retires the other approved definitions.
 	Replace bool `json:"replace,omitempty"`
-	// Image, if set, is the image that the review showed, or "" for none. An approval fails under any other.
+	// Image is the image that the review showed, or "" for none. An approval fails under any other, and needs it where the server has one.
 	Image  *string `json:"image,omitempty"`
 	Reason string  `json:"reason,omitempty"`
 }

@@ -47,9 +47,11 @@ type Change struct {
 
 // ServerReview is all that awaits review on one server, under one digest.
 type ServerReview struct {
-	Server  string         `json:"server"`
-	Digest  pinning.Digest `json:"digest"`
-	Reviews []Review       `json:"reviews"`
+	Server string         `json:"server"`
+	Digest pinning.Digest `json:"digest"`
+	// Image is the one that an approval of the set is for.
+	Image   string   `json:"image,omitempty"`
+	Reviews []Review `json:"reviews"`
 }
 
 // SetDecision is a ruling on a [ServerReview].
@@ -121,7 +123,7 @@ func (r *request) reviewServer(f PinFilter) (ServerReview, error) {
 		return ServerReview{}, err
 	}
 	set, index := r.Pins.Review(f.Server), r.scanIndex()
-	all := ServerReview{Server: set.Server, Digest: set.Digest, Reviews: make([]Review, len(set.Items))}
+	all := ServerReview{Server: set.Server, Digest: set.Digest, Image: set.Image, Reviews: make([]Review, len(set.Items))}
 	return all, inParallel(len(set.Items), func(i int) (err error) {
 		all.Reviews[i], err = r.review(index, PinVersion{set.Items[i].Key, set.Items[i].Digest})
 		return err

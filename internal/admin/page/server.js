@@ -18,7 +18,7 @@ const suspect = (review) => review.findings.some(isWarning);
 export async function serverDetail(server) {
   const waiting = () => JSON.stringify(state.pins.filter((pin) => pin.server === server && awaits(pin)));
   const listed = waiting();
-  const { digest, reviews } = await call("review/show", { server });
+  const { digest, image, reviews } = await call("review/show", { server });
   const stale = () => waiting() !== listed;
   if (reviews.length === 0) return { element: notice("Nothing awaits review", `There is nothing to decide on ${server}.`), stale };
 
@@ -41,7 +41,7 @@ export async function serverDetail(server) {
     [h("span", "name", server)],
     [`${count(reviews.length, "definition")} to review, those with warnings first`],
     [showTotals(reviews), list.element],
-    decisionBar(["This set ", h("code", "digest", digest)], choices, unlessReviewer()),
+    decisionBar(["This set ", h("code", "digest", digest), image && " for image ", image && h("code", "digest", image)], choices, unlessReviewer()),
   );
   return { element, stale };
 }

@@ -76,7 +76,7 @@ export type Ops = {
   "session/close": { in: {}; out: {} };
   "operators/self": { in: {}; out: Operator };
   "review/overview": { in: { revision: string }; out: Omit<Overview, "pins"> & { pins: Row[] | null } };
-  "review/show": { in: { server: string }; out: { digest: string; reviews: Review[] } };
+  "review/show": { in: { server: string }; out: { digest: string; image?: string; reviews: Review[] } };
   "review/approve": SetRuling;
   "review/reject": SetRuling;
   "pins/diff": { in: Key; out: Review };
