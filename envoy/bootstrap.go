@@ -95,12 +95,7 @@ func (b bootstrap) document() mapping {
 			{"listeners", list{b.listener()}},
 			{"clusters", list{b.upstreamCluster(), b.processorCluster()}},
 		}},
-		{"overload_manager", mapping{{"resource_monitors", list{
-			extension("envoy.resource_monitors.global_downstream_max_connections", mapping{
-				typed("resource_monitors.downstream_connections.v3.DownstreamConnectionsConfig"),
-				{"max_active_downstream_connections", b.Breaker},
-			}),
-		}}}},
+		{"overload_manager", b.overloadManager()},
 	}
 }
 

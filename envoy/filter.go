@@ -49,7 +49,9 @@ type settings struct {
 	MessageTimeout time.Duration
 	RequestTimeout time.Duration
 	IdleTimeout    time.Duration
+	StallTimeout   time.Duration
 
+	Heap             int
 	Buffer           int
 	StreamWindow     int
 	ConnectionWindow int
@@ -67,6 +69,8 @@ func newSettings(server string, fullDuplex bool, limits config.Limits) settings 
 		IdleTimeout:    24 * time.Hour,
 		Buffer:         limits.RequestBuffer(),
 		Breaker:        1_000_000,
+		StallTimeout:   max(limits.BodyTimeout.Std(), time.Minute),
+		Heap:           max(int(limits.HeldBytes)/2, 256<<20),
 	}
 	// The request's clock also runs while toolpin answers its headers and its body.
 	s.RequestTimeout = time.Duration(limits.BodyTimeout) + 2*s.MessageTimeout

@@ -13,6 +13,7 @@ func (b bootstrap) listener() mapping {
 		{"connection_balance_config", inline{{"exact_balance", inline{}}}},
 		note("Twice limits.requestBytes, so that toolpin's refusal comes before Envoy's 413."),
 		{"per_connection_buffer_limit_bytes", b.Buffer},
+		{"socket_options", b.stallTimeout()},
 		{"filter_chains", list{mapping{{"filters", list{extension(connectionManager, b.http())}}}}},
 	}
 }
@@ -26,6 +27,8 @@ func (b bootstrap) http() mapping {
 		{"server_header_transformation", "PASS_THROUGH"},
 		{"request_timeout", seconds(b.RequestTimeout)},
 		{"stream_idle_timeout", seconds(b.IdleTimeout)},
+		note("The overload manager frees a stalled connection only after this."),
+		{"drain_timeout", "0.25s"},
 		{"http_protocol_options", inline{{"enable_trailers", true}}},
 		{"http2_protocol_options", mapping{
 			{"initial_stream_window_size", b.StreamWindow},
