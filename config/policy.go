@@ -106,6 +106,8 @@ type AccessRule struct {
 	Resources Globs `yaml:"resources"`
 	// Requests that the server sends to the client.
 	Requests []string `yaml:"requests" enum:"sampling,samplingTools,elicitation,roots"`
+	// Globs for methods that toolpin does not know, such as those of an extension.
+	Methods Globs `yaml:"methods"`
 }
 
 // Rule is a condition in CEL.

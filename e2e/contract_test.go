@@ -213,17 +213,6 @@ func TestOneCallerCannotFloodTheApprovers(t *testing.T) {
 	server.Denies(ann, "refund", `{"n":20}`, "approval_required")
 }
 
-func TestGrantIsKeptOnlyWhereTheCallProvablyNeverRan(t *testing.T) {
-	t.Parallel()
-	p, server, ann := underContract(t, "permissionClass: irreversible-write, execution: {idempotency: required}")
-	p.Do("approvals", "approve", approvalID(ann.Call("refund", "{}")))
-	for _, status := range []int{http.StatusUnauthorized, http.StatusNotFound, http.StatusServiceUnavailable} {
-		server.Handle("refund", func(w http.ResponseWriter, _ *rig.Seen) { http.Error(w, "no healthy upstream", status) })
-		equal(t, "the status", ann.Call("refund", "{}").Status, status)
-	}
-	server.Denies(ann, "refund", "{}", "outcome_unknown")
-}
-
 func TestGrantSurvivesAServerThatIsDown(t *testing.T) {
 	t.Parallel()
 	p, server, ann := underContract(t, "permissionClass: irreversible-write")

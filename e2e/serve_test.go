@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -11,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -112,7 +115,10 @@ func TestDrainFinishesCallsAndThenCutsIdleStreams(t *testing.T) {
 
 	p.Signal(syscall.SIGTERM)
 	rig.Eventually(t, "readiness fails", func() bool { return probeStatus(p, "/readyz") == http.StatusServiceUnavailable })
-	rig.Eventually(t, "new requests are refused", func() bool { return c.Request("ping", "{}").Status == http.StatusInternalServerError })
+	for range 30 {
+		equal(t, "the status of a request during the drain", c.Request("ping", "{}").Status, http.StatusOK)
+		time.Sleep(10 * time.Millisecond)
+	}
 	equal(t, "the liveness", probeStatus(p, "/healthz"), http.StatusOK)
 	close(release)
 	equal(t, "the result", (<-call).Text(), "finished")
@@ -130,6 +136,33 @@ func TestDrainFinishesCallsAndThenCutsIdleStreams(t *testing.T) {
 	p.Stop()
 	equal(t, "the cut call's status", (<-call).Status, http.StatusInternalServerError)
 	contains(t, p.Do("audit", "tail", "--event", "outcome", "-n", "1"), "unknown")
+}
+
+func TestCallThatEndedUnansweredDelaysNoShutdown(t *testing.T) {
+	t.Parallel()
+	w := wireStart(t, rig.Config("drainTimeout: 1h", ""), nil)
+	w.Client = w.With("Mcp-Session-Id", "s")
+	w.feed(http.MethodGet)
+	stream := w.stream(http.MethodGet, "", "")
+	w.handle("ask", wireAs(200, wireEvents, "id: a\ndata:\n\n").send)
+	w.Post(wireCall(1, "ask", "{}"))
+	w.toolpin.Stop()
+	if _, err := io.ReadAll(stream.lines); errors.Is(err, context.DeadlineExceeded) {
+		t.Error("the drain lasted until the client gave up")
+	}
+}
+
+func TestDrainWaitsForAReplyThatIsDueOnAnOpenStream(t *testing.T) {
+	t.Parallel()
+	w := wireStart(t, rig.Config("drainTimeout: 1h", ""), nil)
+	feed, stream := w.legacy("/messages?session=1")
+	w.handle(http.MethodPost, wireAccepted)
+	w.Send(http.MethodPost, "/messages?session=1", wireCall(1, "count", "{}"))
+	w.toolpin.Signal(syscall.SIGTERM)
+	time.Sleep(500 * time.Millisecond) // A drain with nothing to wait for ends sooner.
+	feed <- wireEvent(wireResult(1, wireGood))
+	equal(t, "the result", stream.next().Body, wireResult(1, wireGood))
+	equal(t, "the exit status", w.toolpin.Wait(), 0)
 }
 
 func TestRunNeedsNoConfig(t *testing.T) {

@@ -72,7 +72,7 @@ func TestWireGETStreamCannotPassForAPage(t *testing.T) {
 	held := make(chan struct{})
 	w.handle(http.MethodGet, func(out http.ResponseWriter, _ *rig.Seen) {
 		out.Header().Set("Content-Type", "text/plain")
-		_, _ = io.WriteString(out, strings.Repeat(" ", 5000))
+		_, _ = io.WriteString(out, strings.Repeat(" ", 20_000))
 		out.(http.Flusher).Flush()
 		<-held
 		_, _ = io.WriteString(out, "[]\n\n"+wireEvent(wirePoisoned))
@@ -80,7 +80,7 @@ func TestWireGETStreamCannotPassForAPage(t *testing.T) {
 	response := w.open(http.MethodGet, "", "", nil)
 	rig.Eventually(t, "the spaces are held", func() bool {
 		_, metrics := w.toolpin.Get("/metrics")
-		return strings.Contains(metrics, "\ntoolpin_held_bytes 5000\n")
+		return strings.Contains(metrics, "\ntoolpin_held_bytes 20000\n")
 	})
 	close(held)
 	equal(t, "the body", strings.TrimSpace(wireWhole(response).Body), "[]")

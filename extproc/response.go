@@ -2,6 +2,7 @@ package extproc
 
 import (
 	"bytes"
+	"errors"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -17,7 +18,11 @@ const (
 	maxUnanswered = 80 * time.Millisecond
 )
 
-var errReplyOverdue = status.Error(codes.DeadlineExceeded, "toolpin: timeout: the tool did not reply within execution.timeoutSeconds")
+// refusalPause is how long headers wait for a body that decides whether the call can be repeated.
+// If the body is whole by then, Envoy sends it to toolpin before it releases the headers.
+const refusalPause = 50 * time.Millisecond
+
+var errCutShort = errors.New("the response was cut short; the audit log has the reason")
 
 func (s *stream) responseHeaders(m *message) error {
 	if s.response != awaitingHeaders {
@@ -29,7 +34,12 @@ func (s *stream) responseHeaders(m *message) error {
 		s.request, s.withheld = ended, nil
 	}
 	verdict := s.exchange.ResponseHeaders(m.headers, m.end, m.neverSent())
-	if s.responseMode == fullDuplex && !m.end && verdict.Reply == nil && !s.exchange.Deadline().IsZero() {
+	switch {
+	case m.end || verdict.Reply != nil:
+	case s.exchange.MayGiveBack():
+		s.heldHeaders, s.headersDue = new(verdict), time.Now().Add(refusalPause)
+		return nil
+	case s.responseMode == fullDuplex && !s.exchange.Deadline().IsZero():
 		// Envoy takes no body from toolpin before it has sent some, so until then only a whole reply can tell of a timeout.
 		s.heldHeaders = new(verdict)
 		return nil
@@ -95,13 +105,17 @@ func (s *stream) inspect(chunk []byte, end bool) ([]byte, error) {
 	if s.response != inBody {
 		return nil, errOutOfOrder
 	}
-	if err := s.releaseHeaders(); err != nil {
-		return nil, err
+	out, fault := s.exchange.ResponseBody(chunk, end)
+	// Outside full duplex, Envoy takes answers only in the order of its messages.
+	if s.responseMode != fullDuplex || !s.exchange.MayGiveBack() {
+		if err := s.releaseHeaders(); err != nil {
+			return nil, err
+		}
 	}
-	out, err := s.exchange.ResponseBody(chunk, end)
-	if err != nil {
-		return nil, reset(err)
+	if fault != nil {
+		return nil, reset(fault)
 	}
+	s.bodyBegan = true
 	s.response = phaseAfter(end)
 	return out, nil
 }
@@ -131,15 +145,19 @@ func (s *stream) responseTrailers() error {
 	return s.send(answer{kind: responseTrailers})
 }
 
-// expireReply ends a call whose reply is overdue.
-func (s *stream) expireReply() error {
-	verdict, rest := s.exchange.Expire(s.response != awaitingHeaders && s.heldHeaders == nil)
+// cutResponse ends a response that is overdue or interrupted.
+func (s *stream) cutResponse() error {
+	verdict, rest, err := s.exchange.CutResponse(s.response != awaitingHeaders && s.heldHeaders == nil)
 	switch {
+	case s.exchange.Observing():
+		return nil
 	case verdict.Reply != nil:
 		return s.reply(&verdict)
-	case s.responseMode != fullDuplex:
+	case err != nil:
+		return reset(err)
+	case s.responseMode != fullDuplex || !s.bodyBegan:
 		// STREAMED can only answer a chunk, and cannot end the response.
-		return errReplyOverdue
+		return reset(errCutShort)
 	default:
 		s.replied = true
 		return s.echo(responseBody, rest, true)

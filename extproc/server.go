@@ -6,11 +6,11 @@
 package extproc
 
 import (
-	"context"
 	"log/slog"
 	"math"
 	"net"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	extprocv3 "github.com/envoyproxy/go-control-plane/envoy/service/ext_proc/v3"
@@ -30,10 +30,18 @@ type Server struct {
 	log       *slog.Logger
 	grpc      *grpc.Server
 	health    *health.Server
+	entrance  atomic.Pointer[entrance]
 }
 
 // New returns a server whose streams become exchanges of the tracker.
 func New(exchanges *exchange.Tracker, peers Peers, log *slog.Logger) *Server {
+	s := &Server{exchanges: exchanges, peers: peers, log: log, health: health.NewServer()}
+	s.grpc = s.newGRPC()
+	s.SetReady(true)
+	return s
+}
+
+func (s *Server) newGRPC() *grpc.Server {
 	options := []grpc.ServerOption{
 		// Envoy's buffer bounds a message. A bound here would turn a clear refusal into a reset.
 		grpc.MaxRecvMsgSize(math.MaxInt32),
@@ -44,18 +52,17 @@ func New(exchanges *exchange.Tracker, peers Peers, log *slog.Logger) *Server {
 		grpc.WaitForHandlers(true),
 		grpc.ForceServerCodecV2(newCodec()),
 	}
-	if peers.TLS != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(peers.TLS)))
+	if s.peers.TLS != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(s.peers.TLS)))
 	}
-	s := &Server{exchanges: exchanges, peers: peers, log: log, grpc: grpc.NewServer(options...), health: health.NewServer()}
+	server := grpc.NewServer(options...)
 	service := extprocv3.ExternalProcessor_ServiceDesc
 	process := service.Streams[0]
 	process.Handler = func(_ any, stream grpc.ServerStream) error { return s.Process(stream) }
 	service.Streams = []grpc.StreamDesc{process}
-	s.grpc.RegisterService(&service, nil)
-	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
-	s.SetReady(true)
-	return s
+	server.RegisterService(&service, nil)
+	grpc_health_v1.RegisterHealthServer(server, s.health)
+	return server
 }
 
 // SetReady sets the answer to health checks. Streams are served either way.
@@ -69,32 +76,8 @@ func (s *Server) SetReady(ready bool) {
 }
 
 // Serve returns once the server is drained, or the listener fails.
-func (s *Server) Serve(listener net.Listener) error { return s.grpc.Serve(listener) }
-
-// Drain takes no new streams, and waits for calls in flight until ctx ends. It
-// then cuts what remains, such as idle event streams, whose clients reconnect.
-func (s *Server) Drain(ctx context.Context) {
-	s.health.Shutdown()
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		s.grpc.GracefulStop()
-	}()
-	ticker := time.NewTicker(50 * time.Millisecond)
-	defer ticker.Stop()
-	// The second look leaves time for streams that Envoy opened before it saw the GOAWAY.
-	for quiet := 0; quiet < 2; {
-		select {
-		case <-stopped:
-			return
-		case <-ctx.Done():
-			quiet = 2
-		case <-ticker.C:
-			if quiet++; !s.exchanges.Quiet() {
-				quiet = 0
-			}
-		}
-	}
-	s.grpc.Stop()
-	<-stopped
+func (s *Server) Serve(listener net.Listener) error {
+	entrance := openEntrance(listener)
+	s.entrance.Store(entrance)
+	return s.grpc.Serve(entrance.listener())
 }

@@ -40,8 +40,11 @@ type stream struct {
 	// withheld is the verdict on a full-duplex request's headers, while its body is arriving. That must end by bodyDue.
 	withheld *exchange.Verdict
 	bodyDue  time.Time
-	// heldHeaders is the verdict on a full-duplex response's headers, while a call with a timeout waits for the first chunk.
+	// heldHeaders is the verdict on a response's headers, while they wait for the body: until headersDue, if that is set.
 	heldHeaders *exchange.Verdict
+	headersDue  time.Time
+	// bodyBegan says that Envoy has sent some of the response's body, and so takes some from toolpin.
+	bodyBegan bool
 	// replied says that toolpin has answered the client itself, and must send Envoy nothing more.
 	replied bool
 
@@ -56,9 +59,10 @@ type stream struct {
 }
 
 var (
-	errOutOfOrder = status.Error(codes.FailedPrecondition, "toolpin: messages are out of order; every header and trailer mode but request_trailer_mode must be SEND")
-	errUnfinished = status.Error(codes.Aborted, "toolpin: the exchange did not finish")
-	errDeadline   = errors.New("deadline passed")
+	errOutOfOrder  = status.Error(codes.FailedPrecondition, "toolpin: messages are out of order; every header and trailer mode but request_trailer_mode must be SEND")
+	errUnfinished  = status.Error(codes.Aborted, "toolpin: the exchange did not finish")
+	errDeadline    = errors.New("deadline passed")
+	errInterrupted = errors.New("interrupted")
 )
 
 // Process implements Envoy's ExternalProcessor service.
@@ -94,18 +98,13 @@ func (s *Server) Process(grpc grpc.ServerStream) (err error) {
 // run waits for Envoy to end the stream. If toolpin ended it, a sidecar in between could turn that into a reset.
 func (s *stream) run() error {
 	err := s.checkModes(&s.in)
-	for fresh := true; err == nil; {
-		if fresh && !s.replied {
-			if err = s.handle(&s.in); err != nil {
+	for err == nil {
+		if !s.replied {
+			if err := s.handle(&s.in); err != nil {
 				return err
 			}
 		}
-		deadline, expire := s.nextDeadline()
-		if err = s.receive(deadline); errors.Is(err, errDeadline) {
-			fresh, err = false, expire(s)
-		} else {
-			fresh = true
-		}
+		err = s.awaitMessage()
 	}
 	switch {
 	case !errors.Is(err, io.EOF):
@@ -115,6 +114,34 @@ func (s *stream) run() error {
 	default:
 		return errUnfinished
 	}
+}
+
+// awaitMessage reads the next message into s.in, and meanwhile acts on deadlines and interruptions.
+func (s *stream) awaitMessage() (err error) {
+	for err == nil {
+		if !s.replied && s.response != ended && s.exchange.Interrupted() {
+			if err := s.cutShort(); err != nil {
+				return err
+			}
+		}
+		deadline, expire := s.nextDeadline()
+		switch err = s.receive(deadline); {
+		case errors.Is(err, errInterrupted):
+			err = nil
+		case errors.Is(err, errDeadline):
+			err = expire(s)
+		default:
+			return err
+		}
+	}
+	return err
+}
+
+func (s *stream) cutShort() error {
+	if s.withheld != nil {
+		return s.decideDuplex(s.exchange.CutRequest(), false)
+	}
+	return s.cutResponse()
 }
 
 // checkModes refuses the modes in which traffic would pass unseen. Envoy before 1.34 does not report its modes.
@@ -165,19 +192,23 @@ func (s *stream) nextDeadline() (time.Time, func(*stream) error) {
 	case s.replied:
 		return time.Time{}, nil
 	case s.withheld != nil:
-		return s.bodyDue, func(s *stream) error { return s.decideDuplex(s.exchange.RequestTimedOut(), false) }
+		return s.bodyDue, (*stream).cutShort
 	case len(s.unanswered) > 0:
 		return s.chunkDue, func(s *stream) error { return s.answerChunks(nil) }
+	case s.heldHeaders != nil && !s.headersDue.IsZero():
+		return s.headersDue, (*stream).releaseHeaders
 	default:
-		return s.exchange.Deadline(), (*stream).expireReply
+		return s.exchange.Deadline(), (*stream).cutShort
 	}
 }
 
-// receive reads the next message into s.in, or returns errDeadline. Only a stream with a deadline pays for a goroutine.
+// receive reads the next message into s.in, or returns errDeadline or errInterrupted. Only a stream that can do either pays for a goroutine.
 func (s *stream) receive(deadline time.Time) error {
+	interrupts := s.exchange.Interrupts()
 	if s.pending == nil {
 		// An idle stream must not keep its last body alive.
-		if s.in = (message{}); deadline.IsZero() {
+		s.in = message{}
+		if deadline.IsZero() && interrupts == nil {
 			return s.grpc.RecvMsg(&s.in)
 		}
 		s.pending = make(chan error, 1)
@@ -195,6 +226,8 @@ func (s *stream) receive(deadline time.Time) error {
 		return err
 	case <-expired:
 		return errDeadline
+	case <-interrupts:
+		return errInterrupted
 	}
 }
 

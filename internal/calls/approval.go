@@ -3,6 +3,8 @@ package calls
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +43,8 @@ type Request struct {
 	Epoch     string        `json:"epoch,omitempty"`
 	Lasts     time.Duration `json:"lastsNanos"`
 	Retention time.Duration `json:"retentionNanos"`
+	// Charge is what the arguments take of the caller's budget, until someone decides on them.
+	Charge Charge `json:"charge,omitzero"`
 }
 
 func requestKey(id string) string  { return "approval/" + id }
@@ -133,43 +137,70 @@ func (b *Book) Ask(ctx context.Context, p *Proposal) (opened *Request, d *mcp.De
 		if opened, d = nil, g.request.value.refusal(p.Epoch); d != nil || err != nil {
 			return tx, err
 		}
-		waiting, err := b.waiting(ctx, p)
-		if len(waiting.value) >= p.MaxOpen {
-			d = mcp.Deny(mcp.RateLimited, "You have %d calls waiting for approval (limits.openApprovals), so no new request was opened. Tell the user, and wait for those.", p.MaxOpen).
-				Because("limits.openApprovals").With("limit", "limits.openApprovals")
-			return tx, err
+		request := p.newRequest()
+		for key, limit := range p.queues() {
+			waiting, err := b.waiting(ctx, key, limit, p.Epoch)
+			if err != nil || len(waiting.value) >= limit {
+				d = mcp.Deny(mcp.RateLimited, "You have %d calls waiting for approval (limits.openApprovals), so no new request was opened. Tell the user, and wait for those.", limit).
+					Because("limits.openApprovals").With("limit", "limits.openApprovals")
+				return store.Tx{}, err
+			}
+			waiting.value = append(waiting.value, request.ID)
+			tx.Writes = append(tx.Writes, waiting.put(request.keep()))
 		}
-		opened = p.newRequest()
-		d, g.asked.value, waiting.value = opened.refusal(p.Epoch), opened.ID, append(waiting.value, opened.ID)
-		tx.Writes = []store.Write{
-			{Key: requestKey(opened.ID), Value: encode(opened), TTL: opened.keep()},
-			p.Keys.sealed(proposalKey(opened.ID), []byte(p.Args.Raw()), opened.keep()),
+		opened, d, g.asked.value = request, request.refusal(p.Epoch), request.ID
+		tx.Adds = request.Charge.take()
+		tx.Writes = append(tx.Writes,
+			store.Write{Key: requestKey(request.ID), Value: encode(request), TTL: request.keep()},
+			p.Keys.sealed(proposalKey(request.ID), []byte(p.Args.Raw()), request.keep()),
 			// A grant can start just before its request would have expired.
-			g.asked.put(2 * opened.Lasts), waiting.put(opened.keep()),
-		}
-		return tx, err
+			g.asked.put(2*request.Lasts))
+		return tx, nil
 	})
+	if _, pastBudget := errors.AsType[*store.Refusal](err); pastBudget {
+		return nil, mcp.Deny(mcp.RateLimited, "The arguments of your calls that nobody has decided on take 16 MiB, so no new request was opened. Tell the user, or use less data.").
+			Because("the caller's undecided requests are at their limit of 16 MiB")
+	}
 	if err != nil {
 		return nil, mcp.Unavailable(err)
 	}
 	return opened, d
 }
 
-func (p *Proposal) newRequest() *Request {
-	now, lasts := time.Now().UTC(), p.Terms.Policy.Lasts()
-	return &Request{
-		ID: strings.ToLower(rand.Text()[:16]), Subject: p.Subject, State: Pending, Roles: p.Roles, Votes: []Vote{},
-		Created: now, Expires: now.Add(lasts), Epoch: p.Epoch, Lasts: lasts, Retention: p.Retention,
+// queues yields the key of each list of waiting requests that a call's would join, and its limit.
+func (p *Proposal) queues() iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		if p.Caller.User != "" {
+			yield("waiting/"+store.Hash(p.Caller.User, p.Caller.Agent, p.Caller.Tenant), p.MaxOpen)
+			return
+		}
+		if payer := p.payer(); yield("waiting/"+payer.Caller, p.MaxOpen) && payer.Crowd != "" {
+			yield("waiting/"+payer.Crowd, waitingCrowd*p.MaxOpen)
+		}
 	}
 }
 
-// waiting returns the ids of a caller's requests. At the limit, it drops those that are no longer pending.
-func (b *Book) waiting(ctx context.Context, p *Proposal) (held[[]string], error) {
-	ids, err := read[[]string](ctx, b.store, "waiting/"+store.Hash(p.Caller.User, p.Caller.Agent, p.Caller.Tenant))
-	if len(ids.value) >= p.MaxOpen {
+// waitingCrowd is how many callers' worth of requests can wait for those whom only their credentials tell apart.
+const waitingCrowd = 10
+
+func (p *Proposal) newRequest() *Request {
+	now, lasts := time.Now().UTC(), p.Terms.Policy.Lasts()
+	r := &Request{
+		ID: strings.ToLower(rand.Text()[:16]), Subject: p.Subject, State: Pending, Roles: p.Roles, Votes: []Vote{},
+		Created: now, Expires: now.Add(lasts), Epoch: p.Epoch, Lasts: lasts, Retention: p.Retention,
+	}
+	// One request always fits, however high limits.requestBytes is.
+	r.Charge = p.payer().charge("proposals", min(len(p.Args.Raw()), budgetBytes), r.keep())
+	return r
+}
+
+// waiting returns the ids of a list's requests. At the limit, it drops those that are no longer pending.
+func (b *Book) waiting(ctx context.Context, key string, limit int, epoch string) (held[[]string], error) {
+	ids, err := read[[]string](ctx, b.store, key)
+	if len(ids.value) >= limit {
 		ids.value = slices.DeleteFunc(ids.value, func(id string) bool {
 			r, err := read[Request](ctx, b.store, requestKey(id))
-			return err == nil && r.value.standing(p.Epoch) != Pending
+			return err == nil && r.value.standing(epoch) != Pending
 		})
 	}
 	return ids, err

@@ -31,8 +31,9 @@ type Book struct {
 	shared  bool
 	// active holds the ids of the runs that this process waits on.
 	active sync.Map
-	// cutOff is when [Book.Sweep] last failed to renew the lease.
-	cutOff time.Time
+	// doubted holds the ids of the runs that may be running with nobody to wait on them.
+	doubted sync.Map
+	sweeper
 }
 
 // NewBook returns the book in a store, which other replicas may share.

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -130,14 +131,14 @@ func TestRunIsLostOnlyOnceItsReplicaIsGone(t *testing.T) {
 		b.grant(0)
 		b.start(0)
 		for range 20 {
-			if lost := slices.Concat(must(b.Sweep(t.Context(), b.keys)), must(other.Sweep(t.Context(), b.keys))); len(lost) > 0 {
+			if lost := slices.Concat(must(b.Sweep(t.Context(), b.keys, "")), must(other.Sweep(t.Context(), b.keys, ""))); len(lost) > 0 {
 				t.Fatalf("a live replica's call is lost: %+v", lost)
 			}
 			time.Sleep(SweepInterval)
 		}
 		b.expect(0, mcp.CallInProgress)
 		time.Sleep(leaseTTL)
-		if lost := must(other.Sweep(t.Context(), b.keys)); len(lost) != 1 {
+		if lost := must(other.Sweep(t.Context(), b.keys, "")); len(lost) != 1 {
 			t.Errorf("a dead replica has lost %+v", lost)
 		}
 		time.Sleep(48 * time.Hour)
@@ -208,5 +209,79 @@ func TestDiffsInAResultAreFound(t *testing.T) {
 	result := `{"content":[{"text":"done @@ -"},{"text":"--- a\n@@ -1 +1 @@"},{"resource":{"mimeType":"text/x-diff","text":"typed"}}],"structuredContent":{"patch":[1],"diff":null}}`
 	if got := fmt.Sprintf("%q", diffsIn(must(strictjson.ParseString(result, strictjson.Ceiling)), false, nil)); got != `["--- a\n@@ -1 +1 @@" "typed" "[1]"]` {
 		t.Error(got)
+	}
+}
+
+// A scanCounter counts the runs that are read by scans.
+type scanCounter struct {
+	store.Store
+	runs int
+}
+
+func (s *scanCounter) Scan(ctx context.Context, prefix string) ([]store.Entry, error) {
+	entries, err := s.Store.Scan(ctx, prefix)
+	if prefix == runKey("") {
+		s.runs += len(entries)
+	}
+	return entries, err
+}
+
+func TestIdleSweepsReadNoRunWithAnUnknownOutcome(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBench(t, shared)
+			counter := &scanCounter{Store: b.store}
+			b.store = counter
+			b.grant(0)
+			b.grant(1)
+			must(b.Finish(t.Context(), b.keys, b.start(0), Ending{State: Unknown}))
+			for range 100 {
+				must(b.Sweep(t.Context(), b.keys, ""))
+				time.Sleep(SweepInterval)
+			}
+			b.Doubt(b.start(1))
+			if lost := must(b.Sweep(t.Context(), b.keys, "")); len(lost) != 1 || counter.runs != 1 {
+				t.Errorf("the sweeps read %d runs, and found %d lost", counter.runs, len(lost))
+			}
+		})
+	}
+}
+
+func TestBudgetHoldsAtEveryMomentAndComesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size, lasts = 1 << 20, 24 * time.Hour
+		b := newBench(t, false)
+		var kept []time.Time
+		for range 4 * 24 {
+			if b.store.Commit(t.Context(), store.Tx{Adds: Payer{Caller: "ann"}.charge("results", size, lasts).take()}) == nil {
+				kept = append(kept, time.Now())
+			}
+			live := slices.DeleteFunc(slices.Clone(kept), func(at time.Time) bool { return time.Since(at) >= lasts })
+			if len(live)*size > budgetBytes {
+				t.Fatalf("%d results are stored at once", len(live))
+			}
+			time.Sleep(time.Hour)
+		}
+		if len(kept) < 4*12 {
+			t.Errorf("only %d results were kept in four days", len(kept))
+		}
+	})
+}
+
+func TestUndecidedArgumentsHaveABudget(t *testing.T) {
+	b := newBench(t, false)
+	ask := func(n int) (*Request, *mcp.Denial) {
+		p := b.proposal(n)
+		p.Args = must(strictjson.ParseString(fmt.Sprintf(`{"n":%d,"text":%q}`, n, strings.Repeat("x", 6<<20)), strictjson.Ceiling))
+		return b.Ask(t.Context(), p)
+	}
+	first, _ := ask(0)
+	ask(1)
+	if opened, d := ask(2); opened != nil || d.Reason != mcp.RateLimited {
+		t.Fatalf("past the budget, the call gets %+v", d)
+	}
+	must(b.Decide(t.Context(), first.ID, "", Vote{By: "bea", Person: "bea", At: time.Now()}, func(string) bool { return true }, func(*Request, *Vote) error { return nil }))
+	if opened, d := ask(2); opened == nil {
+		t.Errorf("after a decision, the call gets %+v", d)
 	}
 }

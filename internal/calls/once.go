@@ -23,6 +23,7 @@ type Memory struct {
 	// Replays is unset for a write whose contract needs no key. Its key only holds off repeats while the outcome is open.
 	Replays bool  `json:"replays,omitempty"`
 	TTL     int64 `json:"ttlNanos"`
+	Payer   Payer `json:"payer,omitzero"`
 }
 
 // memory returns nil for a call that has no key and needs none.
@@ -37,7 +38,7 @@ func (p *Proposal) memory() *Memory {
 	}
 	return &Memory{
 		Key:       "once/" + p.Keys.hash(kind, p.Server, p.Tool, p.Caller.User, p.Caller.Agent, p.Caller.Tenant, key),
-		Arguments: p.arguments(), Derived: !sent, Replays: required || sent, TTL: int64(p.Terms.Execution.Remembers(!sent)),
+		Arguments: p.arguments(), Derived: !sent, Replays: required || sent, TTL: int64(p.Terms.Execution.Remembers(!sent)), Payer: p.payer(),
 	}
 }
 

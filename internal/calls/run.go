@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"toolpin/config"
+	"toolpin/internal/mcp"
 	"toolpin/internal/store"
 )
 
@@ -68,14 +69,28 @@ type Ending struct {
 	Served, Delivered string
 	// Late says that the client was told of a timeout in place of this reply, so it may well repeat the call.
 	Late bool
+	// Unkept returns what a repeat gets if there is no room for Delivered.
+	Unkept func() string
 }
 
-// Watch must come before a run is committed, and [Book.Forget] after it has ended or failed to commit.
+// Unkept is the denial for a repeat of a call whose reply was past its caller's budget.
+func Unkept(outcome State) *mcp.Denial {
+	return mcp.Deny(mcp.TooLarge, "The same call was made before and has %s, so it was not run again. Its result was not kept, since this caller's stored results are at their limit of 16 MiB.", outcome).
+		Because("the caller's stored results are at their limit")
+}
+
+// Watch must come before a run is committed, and [Book.Finish], [Book.Forget] or [Book.Doubt] after that.
 // [Book.Sweep] takes a run of this process that is not watched for lost.
 func (b *Book) Watch(r *Run) { b.active.Store(r.ID, nil) }
 
-// Forget ends [Book.Watch].
+// Forget ends [Book.Watch] for a run that the store does not have as running.
 func (b *Book) Forget(r *Run) { b.active.Delete(r.ID) }
+
+// Doubt ends [Book.Watch] for a run that the store may still have as running.
+func (b *Book) Doubt(r *Run) {
+	b.doubted.Store(r.ID, nil)
+	b.Forget(r)
+}
 
 // HasEnded reports whether the store is known to have a run's outcome.
 func (b *Book) HasEnded(ctx context.Context, r *Run) bool {
@@ -85,12 +100,25 @@ func (b *Book) HasEnded(ctx context.Context, r *Run) bool {
 
 // Finish stores a run's outcome and evidence. Of replicas that race, it reports changed to one.
 func (b *Book) Finish(ctx context.Context, keys *Keys, r *Run, e Ending) (changed bool, err error) {
-	defer b.Forget(r)
+	changed, err = b.finish(ctx, keys, r, e)
+	if _, pastBudget := errors.AsType[*store.Refusal](err); pastBudget && e.Unkept != nil {
+		e.Delivered, e.Unkept = e.Unkept(), nil
+		changed, err = b.finish(ctx, keys, r, e)
+	}
+	if err != nil {
+		b.Doubt(r)
+	} else {
+		b.Forget(r)
+	}
+	return changed, err
+}
+
+func (b *Book) finish(ctx context.Context, keys *Keys, r *Run, e Ending) (changed bool, err error) {
 	err = b.update(ctx, func() (tx store.Tx, err error) {
 		stored, err := read[Run](ctx, b.store, runKey(r.ID))
 		// A reply can still settle a run that was given up on.
 		if changed = stored.value.State == Running || stored.value.State == Unknown && e.Served != ""; changed {
-			tx.Writes = conclude(keys, &stored, e)
+			tx = conclude(keys, &stored, e)
 		}
 		if changed || e.Served != "" {
 			tx.Writes = append(tx.Writes, r.outcomeEvidence(keys, e)...)
@@ -103,7 +131,7 @@ func (b *Book) Finish(ctx context.Context, keys *Keys, r *Run, e Ending) (change
 	return changed && err == nil, err
 }
 
-func conclude(keys *Keys, stored *held[Run], e Ending) []store.Write {
+func conclude(keys *Keys, stored *held[Run], e Ending) (tx store.Tx) {
 	r, irreversible := &stored.value, stored.value.Class == config.IrreversibleWrite
 	run, ttl := stored.remove(), r.Retention
 	if r.Memory != nil {
@@ -118,16 +146,20 @@ func conclude(keys *Keys, stored *held[Run], e Ending) []store.Write {
 		run = stored.put(ttl)
 	}
 	if r.Memory == nil {
-		return []store.Write{run}
+		return store.Tx{Writes: []store.Write{run}}
 	}
 	key, record := store.Write{Key: r.Memory.Key, TTL: ttl}, once{Run: r.ID, Arguments: r.Memory.Arguments}
 	if (r.Memory.Replays || e.Late) && (e.State == Completed || e.State == Failed && (irreversible || !r.Memory.Derived)) {
 		record.Reply = keys.sealer.Seal([]byte(e.Delivered), key.Key)
+		if e.Unkept != nil {
+			tx.Adds = r.Memory.Payer.charge("results", len(e.Delivered), ttl).take()
+		}
 	}
 	if open || record.Reply != "" {
 		key.Value = encode(record)
 	}
-	return []store.Write{run, key}
+	tx.Writes = []store.Write{run, key}
+	return tx
 }
 
 // refund gives back the confirmation and the grant of a call that never ran.

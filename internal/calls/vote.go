@@ -69,6 +69,7 @@ func (b *Book) Decide(ctx context.Context, id, epoch string, v Vote, holds func(
 		if err := r.count(v); err != nil {
 			return tx, err
 		}
+		tx.Adds, r.Charge = r.Charge.giveBack(), Charge{}
 		decided, tx.Writes = *r, []store.Write{stored.put(r.keep()), {Key: proposal.Key, Value: proposal.Value, TTL: r.keep()}}
 		return tx, journal(r, &v)
 	})

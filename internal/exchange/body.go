@@ -38,7 +38,7 @@ func (x *Exchange) RequestBody(body []byte) Verdict {
 		x.legacyCalls, x.awaited = x.awaited, nil
 	}
 	if !slices.ContainsFunc(x.awaited, (*guard.Call).Retains) {
-		x.hold(&x.request.share, 0)
+		x.hold(&x.holding.request, 0)
 	}
 	return verdict
 }
@@ -126,7 +126,7 @@ func (x *Exchange) parseRequest(text []byte) (root strictjson.Value, d *mcp.Deni
 	if d := x.checkEncoding(); d != nil {
 		return root, d
 	}
-	if d := x.hold(&x.request.share, len(text)); d != nil {
+	if d := x.hold(&x.holding.request, len(text)); d != nil {
 		return root, d
 	}
 	return x.parse(text, "The request", func(fault *strictjson.Error) *mcp.Denial {

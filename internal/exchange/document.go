@@ -44,14 +44,10 @@ func (x *Exchange) sniff(chunk []byte, end bool) []byte {
 	return body
 }
 
-var (
-	eventField = regexp.MustCompile(`^(data|event|id|retry)?:`)
-	// messageKey finds a key that makes a message more than an error, or an escape or encoding that could hide one.
-	messageKey = regexp.MustCompile(`(?i)"(result|method)"|\\u0(0[4-7]|17f)|\x00`)
-)
+var eventField = regexp.MustCompile(`^(data|event|id|retry)?:`)
 
 // isPlainError reports whether text is the body of an HTTP error in which no parser, however lenient, finds more than that.
-func (x *Exchange) isPlainError(text []byte) bool { return !x.succeeded() && !messageKey.Match(text) }
+func (x *Exchange) isPlainError(text []byte) bool { return !x.succeeded() && !mcp.MayHoldMessage(text) }
 
 // mayHideMessage reports whether text starts as an array does, or as UTF-16, UTF-32 or a second BOM.
 func mayHideMessage(text []byte) bool {

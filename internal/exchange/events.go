@@ -19,6 +19,7 @@ func (x *Exchange) readEvents(chunk []byte, end bool) {
 			}
 		}
 		switch {
+		case x.lapsed != nil && !canHoldMessage(event.Data):
 		case event.TooLarge:
 			x.emitEvents(x.unreadable(nil, x.oversizedReply()))
 		case strings.TrimSpace(event.Name) == "endpoint" && x.listens && !canHoldMessage(event.Data):

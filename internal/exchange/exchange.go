@@ -26,8 +26,10 @@ type Exchange struct {
 	// blind is set in observe mode for traffic that cannot be followed.
 	blind bool
 	idle  bool
-	// notBusy is set once the tracker no longer counts the exchange as busy.
-	notBusy atomic.Bool
+	// busy is the tracker's count that includes the exchange, until it has no reply to come.
+	busy    atomic.Pointer[atomic.Int64]
+	holding holding
+	interrupts
 }
 
 // Verdict says what to do with headers or a request body. The zero Verdict changes nothing.
@@ -53,23 +55,24 @@ type Reply struct {
 func (t *Tracker) Begin(ctx context.Context, origin *guard.Origin) *Exchange {
 	x := &Exchange{tracker: t, visit: t.guard.Begin(ctx, origin)}
 	x.headers = origin.Headers
-	t.busy.Add(1)
+	busy := t.busy.Load()
+	busy.Add(1)
+	x.busy.Store(busy)
+	t.open.Add(1)
 	return x
 }
 
 // Close settles the calls that got no reply, and frees what the exchange held.
 func (x *Exchange) Close() {
-	if x.notBusy.Swap(true) {
-		defer x.tracker.idle.Add(-1)
-	} else {
-		defer x.tracker.busy.Add(-1)
-	}
-	x.hold(&x.request.share, 0)
-	x.hold(&x.response.share, 0)
+	defer x.tracker.open.Add(-1)
+	defer x.countAsIdle()
+	x.holdNothing()
+	x.stopWatching()
 	x.inflater.close()
 	x.leaveUnanswered(false)
 	if x.listens {
 		x.visit.SaveEvents()
+		x.visit.StopListening()
 		x.visit.CloseEndpoint()
 	}
 }

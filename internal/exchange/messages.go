@@ -66,12 +66,7 @@ func (x *Exchange) isForeign(v strictjson.Value) bool {
 	if v.Kind() != strictjson.Object || x.succeeded() {
 		return v.Kind() != strictjson.Object && !strings.Contains(v.Raw(), "{") || v.Kind() == strictjson.String
 	}
-	for key, member := range v.Members() {
-		if folded := strictjson.Fold(key); folded == "jsonrpc" || folded == "result" && member.Kind() == strictjson.Object {
-			return false
-		}
-	}
-	return true
+	return !mcp.LooksLikeMessage(v)
 }
 
 func (x *Exchange) inspectReply(m *mcp.Message) string {

@@ -20,7 +20,7 @@ func (x *Exchange) passThrough(body []byte) Verdict {
 	} else {
 		d = x.checkObject(body)
 	}
-	if x.hold(&x.request.share, 0); d != nil {
+	if x.hold(&x.holding.request, 0); d != nil {
 		return x.refuseUnread(body, d)
 	}
 	return Verdict{}

@@ -13,7 +13,9 @@ func (x *Exchange) ResponseBody(chunk []byte, end bool) (out []byte, err error) 
 	if (x.idle || x.listens) && x.visit.Stale() {
 		x.refresh()
 	}
-	if x.framing == opaque && x.inflater == nil {
+	x.recheckCaller()
+	x.hold(&x.holding.released, 0)
+	if x.framing == opaque && x.inflater == nil && x.refusal == nil {
 		x.out = chunk
 	} else {
 		x.read(chunk, end)
@@ -21,8 +23,12 @@ func (x *Exchange) ResponseBody(chunk []byte, end bool) (out []byte, err error) 
 	if end {
 		x.finish()
 	}
-	if out, x.out = x.out, nil; x.visit.Observing() && !errors.Is(x.broken, errModeChanged) {
+	out, x.out = x.out, nil
+	if x.visit.Observing() && !errors.Is(x.broken, errModeChanged) {
 		return chunk, nil
+	}
+	if !end && x.framing == events {
+		x.noteRelease(len(out))
 	}
 	return out, x.broken
 }
@@ -51,10 +57,13 @@ var errModeChanged = errors.New("the mode changed inside an event, or in a strea
 // released the server's own bytes, so a change of mode needs a clean cut between events.
 func (x *Exchange) refresh() {
 	observed := x.visit.Observing()
-	x.hold(&x.request.share, 0)
-	x.hold(&x.response.share, 0)
-	if x.visit.Refresh(); observed != x.visit.Observing() && (x.framing != events || x.inflater != nil || x.events.Held() > 0 || x.held.size > 0) {
+	x.visit.Refresh()
+	betweenEvents := x.framing == events && x.inflater == nil && x.events.Held() == 0 && x.held.size == 0
+	if observed != x.visit.Observing() && !betweenEvents {
 		x.broken = errModeChanged
+	}
+	if x.lapsed == nil {
+		x.noteLapse(x.visit.Excluded())
 	}
 }
 
@@ -65,6 +74,12 @@ func (x *Exchange) read(chunk []byte, end bool) {
 			x.giveUp(x.oversizedReply())
 		} else if err != nil && x.framing != trailing {
 			x.giveUp(mcp.Garbled("it does not decompress"))
+		}
+	}
+	if x.refusal != nil {
+		var judged bool
+		if chunk, judged = x.judgeRefusal(chunk, end); !judged {
+			return
 		}
 	}
 	if x.framing == unknownFraming {
@@ -83,7 +98,7 @@ func (x *Exchange) read(chunk []byte, end bool) {
 		x.readEvents(chunk, end)
 	case discard, unknownFraming:
 	}
-	if d := x.hold(&x.response.share, x.held.size+x.unscanned.size+x.events.Held()); d != nil {
+	if d := x.hold(&x.holding.response, x.held.size+x.unscanned.size+x.events.Held()); d != nil {
 		x.giveUp(d)
 	}
 }
@@ -113,8 +128,8 @@ func (x *Exchange) giveUp(d *mcp.Denial) {
 	case was != trailing && was != discard:
 		x.breakOff(d)
 	}
-	x.framing, x.documentReader, x.events = discard, documentReader{}, mcp.EventReader{}
-	x.hold(&x.response.share, 0)
+	x.framing, x.documentReader, x.events, x.refusal = discard, documentReader{}, mcp.EventReader{}, nil
+	x.hold(&x.holding.response, 0)
 }
 
 func (x *Exchange) breakOff(d *mcp.Denial) {

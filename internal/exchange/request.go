@@ -23,8 +23,7 @@ type request struct {
 	rpc, batch bool
 	decided    bool
 	// body is what has arrived of a request that comes in pieces.
-	body  rope
-	share int
+	body rope
 }
 
 // RequestHeaders starts the request. Unless end is set, its verdict is not yet leave to forward.
@@ -81,7 +80,7 @@ func (x *Exchange) RequestPiece(piece []byte, end bool) Verdict {
 		x.body.add(whole)
 		return x.RequestBody(whole)
 	}
-	if d := x.hold(&x.request.share, x.body.size); d != nil {
+	if d := x.hold(&x.holding.request, x.body.size); d != nil {
 		d.Status = http.StatusServiceUnavailable
 		return x.refuse(&mcp.Message{}, d)
 	}
@@ -90,13 +89,6 @@ func (x *Exchange) RequestPiece(piece []byte, end bool) Verdict {
 
 // Pieces hands over what [Exchange.RequestPiece] has gathered.
 func (x *Exchange) Pieces() []byte { return x.body.take(nil) }
-
-// RequestTimedOut refuses a body that did not arrive within [Exchange.BodyTimeout].
-func (x *Exchange) RequestTimedOut() Verdict {
-	d := mcp.Deny(mcp.Timeout, "The request's body did not arrive within %s (limits.bodyTimeout).", x.visit.Limits.BodyTimeout).Because("limits.bodyTimeout")
-	d.Status = http.StatusRequestTimeout
-	return x.refuse(&mcp.Message{}, d)
-}
 
 // oversized refuses a request for its size. One whose id is known gets an ordinary denial, which clients survive.
 func (x *Exchange) oversized(addressed bool) *mcp.Denial {

@@ -50,11 +50,9 @@ type response struct {
 	out []byte
 	// broken is set where the client can only be told by a reset.
 	broken error
-	share  int
+	// refusal is set while the body is held to see whether the calls have run.
+	refusal *refusal
 }
-
-// refusedUnread holds the statuses by which a server or proxy says that it has not acted on a request.
-var refusedUnread = []int{301, 307, 308, 400, 401, 403, 404, 405, 406, 407, 411, 413, 414, 415, 421, 425, 429, 431}
 
 func (r *response) succeeded() bool { return r.status >= 200 && r.status < 300 }
 
@@ -72,11 +70,13 @@ func (x *Exchange) ResponseHeaders(headers mcp.Headers, end, unsent bool) Verdic
 	if x.legacy && !x.succeeded() {
 		x.awaited = x.legacyCalls
 	}
-	// The client may repeat the call as soon as it has these headers.
-	if unsent || slices.Contains(refusedUnread, x.status) {
-		for _, c := range x.awaited {
-			x.visit.NotRun(c)
-		}
+	if unsent {
+		x.giveBack()
+	} else {
+		x.suspectRefusal(headers)
+	}
+	if x.refusal != nil && end {
+		x.judgeRefusal(nil, true)
 	}
 	switch {
 	case x.blind:
@@ -98,6 +98,7 @@ func (x *Exchange) ResponseHeaders(headers mcp.Headers, end, unsent bool) Verdic
 		x.leaveUnanswered(true)
 	} else if x.framing == events || x.listens {
 		x.noteIdle()
+		x.watchCaller()
 	}
 	if x.inflater != nil && !x.visit.Observing() {
 		return Verdict{Remove: []string{"content-encoding", "content-length"}}
@@ -121,6 +122,7 @@ func (x *Exchange) chooseFraming(headers mcp.Headers, contentType string, isEven
 	if name := coding(headers); name != "" {
 		if x.inflater = newInflater(name, x.events.Limit); x.inflater == nil {
 			if x.isErrorPage() && !x.visit.Seals() {
+				x.refusal = nil // Its body cannot be read, and so shows nothing.
 				return nil
 			}
 			return mcp.Garbled("it is compressed with something other than gzip or deflate")
@@ -154,7 +156,8 @@ func (x *Exchange) refuseResponse(d *mcp.Denial) Verdict {
 	if len(replies) == 0 {
 		reply.Status, replies = http.StatusBadGateway, []string{x.visit.Reject(noID, d)}
 	}
-	if x.framing = discard; x.visit.Observing() {
+	x.framing, x.refusal = discard, nil
+	if x.visit.Observing() {
 		return Verdict{}
 	}
 	reply.Body = join(replies, x.batch)
@@ -175,5 +178,6 @@ func (x *Exchange) noteIdle() {
 	if !x.idle && !slices.ContainsFunc(x.awaited, func(c *guard.Call) bool { return c.Method != mcp.Listen }) {
 		x.idle = true
 		x.countAsIdle()
+		x.visit.Listen()
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
+	"toolpin/internal/fair"
 	"toolpin/internal/limit"
 	"toolpin/internal/mcp"
 	"toolpin/internal/printable"
@@ -40,6 +41,8 @@ type Call struct {
 	// storedUntil is when the record that this replica saved expires.
 	storedUntil time.Time
 	timer       *time.Timer
+	// place is the call's among those that wait, or after its end among those that can be replayed. The ledger's lock guards it.
+	place fair.Share[*Call]
 }
 
 // A record is what any replica needs to settle a call.
@@ -204,3 +207,6 @@ func (c *Call) Retains() bool {
 	defer c.mu.Unlock()
 	return c.sent.Exists() || c.args.Exists()
 }
+
+// RunsOnce reports whether the call has taken something that keeps it from being repeated.
+func (c *Call) RunsOnce() bool { return c.Run != nil || c.Ticket != nil }

@@ -74,6 +74,8 @@ func (v *Visit) tryCommit(batch []*Call, start time.Time) (again bool) {
 		batch[0].Denial = mcp.Deny(mcp.RateLimited, "Too many callers are being counted (limits.counters), so the call was not run. Retry in 1s.").
 			Because("%v", err).With("retryAfterMs", 1000)
 	default:
+		// The commit may have been applied all the same.
+		eachRun(batch, v.guard.Calls.Doubt)
 		batch[0].Denial = mcp.Unavailable(err)
 	}
 	return false

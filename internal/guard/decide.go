@@ -124,7 +124,7 @@ func (v *Visit) forward(c *Call) {
 	}
 	// The call can outlive its request, and must not keep all its headers alive.
 	c.Address.Session = strings.Clone(c.Address.Session)
-	v.guard.ledger.track(c)
+	v.guard.ledger.track(c, v.Owner())
 	if v.legacy {
 		v.handOff(c)
 	}

@@ -53,6 +53,7 @@ func (v *Visit) OpenEndpoint(endpoint *url.URL) error {
 		return err
 	}
 	v.guard.ownEndpoints.count(v.endpointKey(v.session), v.endpointUse, 1)
+	v.Listen()
 	return nil
 }
 

@@ -109,7 +109,7 @@ func (g *Guard) Tidy(ctx context.Context) {
 	g.renewSlots(ctx)
 	// Whatever keeps these from the store is logged where it is first met.
 	_ = g.Pins.Flush(ctx)
-	lost, _ := g.Calls.Sweep(ctx, g.Snapshot().CallKeys)
+	lost, _ := g.Calls.Sweep(ctx, g.Snapshot().CallKeys, g.Store.Epoch())
 	for i := range lost {
 		record := RunRecord(&lost[i])
 		record.Event, record.Outcome, record.Detail = audit.Outcome, unknown, "lost"

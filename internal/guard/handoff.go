@@ -2,24 +2,35 @@ package guard
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"toolpin/internal/calls"
 	"toolpin/internal/telemetry"
 )
 
-// maxWaiting bounds the calls that wait for a reply on another stream.
-const maxWaiting = 100_000
-
-func (c *Call) waits() int {
-	if c.Address.Session == tasks {
-		return 0
-	}
-	return 1
+// Awaits reports whether a call that began in a span of time waits for a reply that a stream of this replica could bring.
+func (g *Guard) Awaits(from, until time.Time) bool {
+	return slices.ContainsFunc(g.ledger.allWaiting(), func(c *Call) bool {
+		return c.Start.After(from) && c.Start.Before(until) && g.ledger.hasListener(c)
+	})
 }
 
-// Waiting counts the calls whose reply is due on another stream.
-func (g *Guard) Waiting() int { return g.ledger.addWaiting(0) }
+// Listen notes that this stream can bring the replies of its session's waiting calls.
+// A server may answer only on the stream of a 2024-11-05 session, or on one that is resumed.
+func (v *Visit) Listen() {
+	if v.listening == (address{}) && (v.endpointUse != "" || v.resumes()) {
+		v.listening = address{Server: v.name, Session: v.session}
+		v.guard.ledger.countListeners(v.listening, 1)
+	}
+}
+
+// StopListening undoes [Visit.Listen].
+func (v *Visit) StopListening() {
+	if v.listening != (address{}) {
+		v.guard.ledger.countListeners(v.listening, -1)
+	}
+}
 
 // handOff stores a call whose reply is due on another stream. If none comes in time, its outcome is unknown.
 // Until the record is saved, only this replica can settle the call, and others refuse its result.
@@ -31,9 +42,6 @@ func (v *Visit) handOff(c *Call) {
 	if !c.Deadline.IsZero() {
 		timeout = max(0, time.Until(c.Deadline))
 	}
-	if v.guard.Waiting() >= maxWaiting {
-		timeout = 0
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.State != open || c.timer != nil {
@@ -41,10 +49,21 @@ func (v *Visit) handOff(c *Call) {
 	}
 	later := v.forTimers()
 	later.persist(c, timeout+keep)
-	v.guard.ledger.addWaiting(c.waits())
+	if evicted := v.guard.ledger.wait(c); evicted != nil {
+		go evicted.timeOut()
+	}
 	c.timer = time.AfterFunc(timeout, func() { later.lose(c, telemetry.Ending{Outcome: unknown, ErrorType: "timeout"}, keep) })
 	if v.Store != nil {
 		later.watchRecord(c, calls.SweepInterval)
+	}
+}
+
+// timeOut ends a call's wait early.
+func (c *Call) timeOut() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.timer != nil {
+		c.timer.Reset(0)
 	}
 }
 

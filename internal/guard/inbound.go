@@ -16,7 +16,7 @@ func (v *Visit) Screen(m *mcp.Message) (rewritten string, send bool) {
 	message := draft{Message: *m}
 	d := v.checkInbound(&message)
 	if d == nil {
-		d = v.sealReply(&message, nil)
+		d = cmp.Or(v.cutOff, v.sealReply(&message, nil))
 	}
 	if d == nil {
 		return message.rewritten(), true
@@ -86,7 +86,10 @@ func (v *Visit) permitRequest(m *mcp.Message) *mcp.Denial {
 		return permit(policy.Elicitation)
 	case mcp.RootsList:
 		return permit(policy.Roots)
-	default:
+	}
+	if !m.IsRequest() || mcp.IsServersRequest(m.Method) {
 		return nil
 	}
+	_, d := v.permit(policy.MethodTarget, m.Method)
+	return d
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"toolpin/internal/fair"
 	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
 )
@@ -36,7 +37,11 @@ const (
 	answered
 )
 
-const maxReplayable = 1 << 14
+// The most calls in memory that wait for a reply on another stream, and that are answered and can be replayed.
+const (
+	maxWaiting    = 100_000
+	maxReplayable = 1 << 14
+)
 
 // The ledger finds the call that a reply on another stream belongs to. Calls in
 // flight are in memory. Those that outlive their request are in the store too,
@@ -48,20 +53,20 @@ type ledger struct {
 	calls map[address][]*Call
 	// sessions holds those of calls that bear on their session's other streams: they opened PII tokens, or can be resumed.
 	sessions map[address]map[*Call]bool
-	// replayable is a ring of answered calls whose reply a resuming client may be sent again.
-	replayable [maxReplayable]*Call
-	next       int
-	// waiting counts the stored calls in memory that are not tasks.
-	waiting int
+	// replayable holds answered calls whose reply a resuming client may be sent again.
+	waiting, replayable fair.Pool[*Call]
+	// listeners counts each session's open streams that can bring replies.
+	listeners map[address]int
 }
 
 func newLedger(s store.Store) *ledger {
-	return &ledger{store: s, calls: map[address][]*Call{}, sessions: map[address]map[*Call]bool{}}
+	return &ledger{store: s, calls: map[address][]*Call{}, sessions: map[address]map[*Call]bool{}, listeners: map[address]int{}}
 }
 
 func (a address) session() address { return address{Server: a.Server, Session: a.Session} }
 
-func (l *ledger) track(c *Call) {
+func (l *ledger) track(c *Call, owner fair.Owner) {
+	c.place.Owner, c.place.Holder = owner, c
 	if c.Opened != "" {
 		l.enrol(c)
 	}
@@ -181,9 +186,9 @@ func (l *ledger) advanceStored(ctx context.Context, c *Call, to state, keep time
 func (l *ledger) release(c *Call, replayable bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if replayable {
-		c, l.replayable[l.next] = l.replayable[l.next], c
-		l.next = (l.next + 1) % maxReplayable
+	// Only a call that this replica let through has a place.
+	if replayable && c.place.Holder != nil {
+		c = admit(&l.replayable, c, maxReplayable)
 	}
 	if c == nil {
 		return
@@ -197,9 +202,46 @@ func (l *ledger) release(c *Call, replayable bool) {
 	}
 }
 
-func (l *ledger) addWaiting(n int) int {
+// admit adds a call to a pool, and returns the one that must make room, if any.
+func admit(pool *fair.Pool[*Call], c *Call, limit int) (evicted *Call) {
+	pool.Set(&c.place, 1)
+	if pool.Total() <= limit {
+		return nil
+	}
+	next := pool.Next()
+	pool.Set(next, 0)
+	return next.Holder
+}
+
+func (l *ledger) wait(c *Call) (evicted *Call) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.waiting += n
-	return l.waiting
+	return admit(&l.waiting, c, maxWaiting)
+}
+
+func (l *ledger) stopWaiting(c *Call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting.Set(&c.place, 0)
+}
+
+func (l *ledger) allWaiting() []*Call {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(l.waiting.Holders)
+}
+
+func (l *ledger) countListeners(session address, change int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.listeners[session] += change
+	if l.listeners[session] == 0 {
+		delete(l.listeners, session)
+	}
+}
+
+func (l *ledger) hasListener(c *Call) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.listeners[c.Address.session()] > 0
 }

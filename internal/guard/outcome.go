@@ -61,7 +61,7 @@ func (v *Visit) advance(ctx context.Context, c *Call, to state, keep time.Durati
 	if c.timer != nil {
 		c.timer.Stop()
 		c.timer = nil
-		v.guard.ledger.addWaiting(-c.waits())
+		v.guard.ledger.stopWaiting(c)
 	}
 	if c.Address.Session == "" {
 		return from, v.guard.takeSlots(c)

@@ -126,7 +126,10 @@ func (v *Visit) checkAccess(c *Call) (config.Pos, *mcp.Denial) {
 			}
 		}
 	}
-	return config.Pos{}, nil
+	if c.plan.Method == "" || mcp.IsClientsMethod(c.plan.Method) {
+		return config.Pos{}, nil
+	}
+	return v.permit(policy.MethodTarget, c.plan.Method)
 }
 
 func (v *Visit) permit(kind policy.TargetKind, name string) (config.Pos, *mcp.Denial) {

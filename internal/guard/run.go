@@ -78,8 +78,11 @@ func (v *Visit) lose(c *Call, e telemetry.Ending, keep time.Duration) {
 	v.end(c, e, keep)
 }
 
-// NotRun gives back the grant, confirmation and key of a call that provably never reached its tool.
+// NotRun gives back the grant, confirmation and key of a call that was refused before dispatch, unless it has reported progress.
 func (v *Visit) NotRun(c *Call) {
+	if v.progressed(c) {
+		return
+	}
 	status := v.status
 	v.finishRun(c, calls.Ending{State: calls.NotRun, Cause: httpError(status)})
 	v.end(c, telemetry.Ending{Outcome: failed, ErrorType: httpError(status)}, 0)

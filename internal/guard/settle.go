@@ -59,6 +59,7 @@ func (v *Visit) closeCall(c *Call, e telemetry.Ending, d *mcp.Denial, served str
 		if d != nil {
 			ending.Cause, ending.Delivered = string(d.Reason)+": "+d.Detail, c.Reply(d)
 		}
+		ending.Unkept = func() string { return c.Reply(calls.Unkept(ending.State)) }
 		d = cmp.Or(v.finishRun(c, ending), d)
 	}
 	if d == nil && late {
@@ -98,8 +99,8 @@ func (v *Visit) checkReply(reply *draft, c *Call) (e telemetry.Ending, d *mcp.De
 			// The error may be the task's, or only this request's.
 			v.loseTask(c.Task, e.ErrorType)
 		}
-		// Under a 5xx status, the error may be that of a proxy which gave up while the tool ran.
-		if v.status >= 500 {
+		// Under an error status, the error may be that of a proxy or an API which gave up while the tool ran.
+		if v.status >= 500 || v.status >= 300 && c != nil && c.Run != nil {
 			e.Outcome = unknown
 		}
 		return e, nil

@@ -10,6 +10,7 @@ import (
 	"toolpin/internal/calls"
 	"toolpin/internal/keyring"
 	"toolpin/internal/limit"
+	"toolpin/internal/mcp"
 	"toolpin/internal/pii"
 	"toolpin/internal/policy"
 	"toolpin/internal/strictjson"
@@ -77,6 +78,7 @@ func Compile(cfg *config.Config, keys *keyring.Keyring) (s *Snapshot, err error)
 
 func (s *Snapshot) compileServer(c *config.Server, shared []limit.Limit, keys *keyring.Keyring) (_ *server, err error) {
 	compiled := &server{Server: c, policy: s.policy.Server(c.Name), schema: s.schemaOptions(c), tools: map[string]*tool{}}
+	err = checkMethodRules(slices.Concat(c.Allow, c.Deny))
 	limits, tokens := slices.Concat(shared, limit.Compile(&c.Budgets, c.Name)), c.PII
 	compile := func(name string, settings *config.Tool) *tool {
 		t := &tool{Tool: settings, digest: settings.Digest(), limits: slices.Concat(limits, limit.Compile(&settings.Budgets, c.Name, name))}
@@ -97,6 +99,18 @@ func (s *Snapshot) compileServer(c *config.Server, shared []limit.Limit, keys *k
 		compiled.pii, err = pii.Compile(tokens, keys)
 	}
 	return compiled, err
+}
+
+// checkMethodRules refuses a rule that would never apply.
+func checkMethodRules(rules []config.AccessRule) error {
+	for _, rule := range rules {
+		for _, method := range rule.Methods {
+			if mcp.IsClientsMethod(string(method)) || mcp.IsServersRequest(string(method)) {
+				return rule.At("methods").Errorf("%s is one of MCP's own methods, which the keys tools, prompts, resources and requests govern", method)
+			}
+		}
+	}
+	return nil
 }
 
 func (t *tool) compileSchema(options schema.Options) error {

@@ -41,7 +41,7 @@ func (v *Visit) follow(c *Call, task string) *mcp.Denial {
 	}
 	next.Address, next.State, next.TaskID = address{v.name, tasks, store.Hash(task)}, open, printable.Clip(task, 1024)
 	v.guard.keepRenewing(next)
-	v.guard.ledger.track(next)
+	v.guard.ledger.track(next, v.Owner())
 	if v.handOff(next); !next.isStored() {
 		return recordsUnavailable(errors.New("the task's record could not be saved"))
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"toolpin/config"
+	"toolpin/internal/fair"
 	"toolpin/internal/mcp"
 	"toolpin/internal/policy"
 	"toolpin/internal/printable"
@@ -40,8 +41,11 @@ type Visit struct {
 
 	caller       policy.Caller
 	unidentified *mcp.Denial
-	headers      mcp.Headers
-	trace        telemetry.TraceContext
+	// keys ends when the virtual keys change from those that the caller was identified by.
+	keys    context.Context //nolint:containedctx // It is a signal, and no request's.
+	began   time.Time
+	headers mcp.Headers
+	trace   telemetry.TraceContext
 
 	// session is empty if no reply can come on another stream.
 	session string
@@ -50,6 +54,8 @@ type Visit struct {
 	sessionFault error
 	// stranded says that for this reason no tool's result could reach the client.
 	stranded bool
+	// listening is the session for whose waiting calls this stream can bring replies.
+	listening address
 	// endpointUse is set while this visit is a stream of a 2024-11-05 endpoint.
 	endpointUse string
 	// events are the keys of a resumed stream's event ids.
@@ -79,7 +85,7 @@ func (g *Guard) Begin(ctx context.Context, o *Origin) *Visit {
 
 // visit has no side effects.
 func (g *Guard) visit(ctx context.Context, o *Origin) *Visit {
-	v := &Visit{guard: g, origin: o, ctx: ctx, headers: o.Headers, trace: o.Trace}
+	v := &Visit{guard: g, origin: o, ctx: ctx, headers: o.Headers, trace: o.Trace, began: time.Now()}
 	v.Refresh()
 	if v.trace.Parent == "" {
 		v.trace = traceContext(o.Headers.Get("traceparent"), o.Headers.Get("tracestate"))
@@ -95,6 +101,7 @@ func (v *Visit) Stale() bool { return v.Snapshot != v.guard.Snapshot() }
 func (v *Visit) Refresh() {
 	v.Snapshot, v.server, v.unreachable = v.guard.Snapshot(), nil, nil
 	v.findServer(v.origin)
+	v.keys = v.guard.Keys.Unchanged()
 	v.caller, v.unidentified = v.policy.Identify(v.origin.Credentials, v.guard.Keys)
 }
 
@@ -161,4 +168,20 @@ func (v *Visit) Admit(stream bool) *mcp.Denial {
 	}
 	_, d := v.checkIdentity(nil)
 	return d
+}
+
+// Excluded returns why a registered server's config does not admit the caller, or nil.
+func (v *Visit) Excluded() *mcp.Denial {
+	if v.server == nil {
+		return nil
+	}
+	return v.Admit(true)
+}
+
+// InSession reports whether the request names a session.
+func (v *Visit) InSession() bool { return v.session != "" }
+
+// Owner returns whose share of toolpin's memory the visit uses.
+func (v *Visit) Owner() fair.Owner {
+	return fair.Owner{Server: v.Name(), Caller: v.caller.User + "\n" + v.caller.Agent + "\n" + v.caller.Tenant + "\n" + v.credential()}
 }

@@ -43,6 +43,24 @@ var methods = []string{
 // Known reports whether method is one of MCP's own requests, or a notification that toolpin reads.
 func Known(method string) bool { return slices.Contains(methods, method) }
 
+var (
+	// eitherSides are the requests that a client and a server may both send.
+	eitherSides = []string{"ping", TasksGet, TasksResult, "tasks/list", TasksCancel}
+
+	serversRequests = append([]string{CreateMessage, Elicit, RootsList}, eitherSides...)
+	clientsMethods  = append([]string{
+		ToolsCall, ToolsList, Initialize, Discover, PromptsList, PromptsGet, ResourcesRead, ResourcesSubscribe, Complete, Listen, TasksUpdate,
+		"resources/list", "resources/templates/list", "resources/unsubscribe", "logging/setLevel",
+		"notifications/initialized", "notifications/cancelled", ProgressNotification, "notifications/roots/list_changed", "notifications/tasks/status",
+	}, eitherSides...)
+)
+
+// IsClientsMethod reports whether MCP defines method as a client's request or notification.
+func IsClientsMethod(method string) bool { return slices.Contains(clientsMethods, method) }
+
+// IsServersRequest reports whether MCP defines method as a server's request.
+func IsServersRequest(method string) bool { return slices.Contains(serversRequests, method) }
+
 // VersionKey is where, from revision 2026-07-28 on, a request's _meta names its revision.
 const VersionKey = "io.modelcontextprotocol/protocolVersion"
 

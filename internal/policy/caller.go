@@ -1,6 +1,10 @@
 package policy
 
-import "toolpin/internal/mcp"
+import (
+	"time"
+
+	"toolpin/internal/mcp"
+)
 
 // Caller is a verified identity. The zero Caller is anonymous.
 type Caller struct {
@@ -15,6 +19,32 @@ type Caller struct {
 	Claims map[string]any `json:"claims,omitempty"`
 	// Key is the virtual key that the caller presented.
 	Key *Key `json:"key,omitempty"`
+}
+
+// clockSkew is how long after its expiry Envoy accepts a token by default.
+const clockSkew = time.Minute
+
+// Expiry returns when the caller's key expires or, if that counts and comes first, its token. Zero is never.
+// admitted is when the token was last verified.
+func (c *Caller) Expiry(admitted time.Time, tokenCounts bool) (at time.Time) {
+	if c.Key != nil {
+		at = c.Key.ExpiresAt
+	}
+	if !tokenCounts {
+		return at
+	}
+	seconds, expires := c.Claims["exp"].(float64)
+	if !expires || seconds > 1<<40 {
+		return at
+	}
+	token := time.Unix(int64(seconds), 0)
+	if token.Before(admitted) {
+		token = admitted.Add(clockSkew)
+	}
+	if at.IsZero() || token.Before(at) {
+		return token
+	}
+	return at
 }
 
 // A part names one of the three parts of an identity.

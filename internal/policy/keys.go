@@ -76,6 +76,9 @@ func OpenKeys(ctx context.Context, s store.Store) (*Keys, error) {
 // Reload picks up what other replicas changed. If it fails, the keys stay as they were.
 func (k *Keys) Reload(ctx context.Context) error { return k.table.reload(ctx) }
 
+// Unchanged returns a context that ends at the next change to any key.
+func (k *Keys) Unchanged() context.Context { return k.table.current.Load().current }
+
 // Add stores a key from [NewKey].
 func (k *Keys) Add(ctx context.Context, secret string, key Key) error {
 	return k.table.put(ctx, store.Hash(secret), &key)

@@ -16,6 +16,8 @@ const (
 	PromptTarget   TargetKind = "prompt"
 	ResourceTarget TargetKind = "resource"
 	RequestTarget  TargetKind = "request"
+	// MethodTarget is a method that toolpin does not know, and so cannot check.
+	MethodTarget TargetKind = "method"
 )
 
 // The names of a [RequestTarget]: what a server may ask of a client.
@@ -42,7 +44,7 @@ type accessRule struct {
 func (c *compiler) accessRules(rules []config.AccessRule) (compiled []accessRule) {
 	for i := range rules {
 		r := accessRule{AccessRule: &rules[i]}
-		r.coversAll = r.Tools == nil && r.Prompts == nil && r.Resources == nil && r.Requests == nil
+		r.coversAll = r.Tools == nil && r.Prompts == nil && r.Resources == nil && r.Requests == nil && r.Methods == nil
 		for _, glob := range r.Resources {
 			pattern, ok := newResourcePattern(glob)
 			if !ok {
@@ -112,6 +114,9 @@ func (s *Server) checkAllow(c *Caller, t Target, uri *resource) (config.Pos, *mc
 	if lacks != "" {
 		return undecided.Pos, needs(lacks)
 	}
+	if t.Kind == MethodTarget {
+		return s.config.At("allow"), refuse(t, uri).Because("toolpin does not know the method %.64q, and no allow rule names it under methods", t.Name)
+	}
 	return s.config.At("allow"), refuse(t, uri).Because("no allow rule covers the %s", t.Kind)
 }
 
@@ -128,7 +133,7 @@ func refuse(t Target, uri *resource) *mcp.Denial {
 
 func (r *accessRule) grants(t Target, uri *resource) bool {
 	if r.coversAll {
-		return t != Target{RequestTarget, SamplingTools}
+		return t != Target{RequestTarget, SamplingTools} && t.Kind != MethodTarget
 	}
 	if t.Kind == ResourceTarget {
 		return slices.ContainsFunc(r.resources, uri.surelyFits)
@@ -155,6 +160,8 @@ func (r *accessRule) names(t Target) bool {
 		return r.Tools.Match(t.Name)
 	case PromptTarget:
 		return r.Prompts.Match(t.Name)
+	case MethodTarget:
+		return r.Methods.Match(t.Name)
 	default:
 		return t.Kind == RequestTarget && slices.Contains(r.Requests, t.Name)
 	}

@@ -25,6 +25,9 @@ type snapshot[T any] struct {
 	byName map[string]*T
 	// all is in the order of the names.
 	all []*T
+	// current ends when another snapshot replaces this one.
+	current context.Context //nolint:containedctx // It is a signal, and no request's.
+	outdate context.CancelFunc
 }
 
 func (t *table[T]) open(ctx context.Context, s store.Store, prefix string) error {
@@ -76,7 +79,10 @@ func (t *table[T]) publish(records map[string]*T) {
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		next.all = append(next.all, records[name])
 	}
-	t.current.Store(next)
+	next.current, next.outdate = context.WithCancel(context.Background())
+	if last := t.current.Swap(next); last != nil {
+		last.outdate()
+	}
 }
 
 // list returns copies of the records.

@@ -99,9 +99,7 @@ func (s *Service) Stop() (err error) {
 		time.Sleep(s.settings.Load().DrainDelay.Std())
 	}
 	if s.processor != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), s.settings.Load().DrainTimeout.Std())
-		defer cancel()
-		s.processor.Drain(ctx)
+		s.processor.Drain(s.settings.Load().DrainTimeout.Std())
 	}
 	for _, closer := range slices.Backward(s.closers) {
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
