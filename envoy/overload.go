@@ -19,11 +19,8 @@ func (b bootstrap) overloadManager() mapping {
 			extension(heap, mapping{typed("resource_monitors.fixed_heap.v3.FixedHeapConfig"), {"max_heap_size_bytes", 2 * b.Heap}}),
 		}},
 		{"actions", list{
-			note("An HTTP/1.1 connection is idle once its response is buffered. It is closed only if its client reads none of that."),
-			mapping{{"name", "envoy.overload_actions.reduce_timeouts"}, whenFull, {"typed_config", mapping{
-				{"@type", "type.googleapis.com/envoy.config.overload.v3.ScaleTimersOverloadActionConfig"},
-				{"timer_scale_factors", list{inline{{"timer", "HTTP_DOWNSTREAM_CONNECTION_IDLE"}, {"min_timeout", "0.25s"}}}},
-			}}},
+			note("Envoy then closes each HTTP/1.1 connection after its response, or once its client has read none of that for a second."),
+			mapping{{"name", "envoy.overload_actions.disable_http_keepalive"}, whenFull},
 			note("This resets the HTTP/2 streams that have 4 MiB or more buffered, the largest first."),
 			mapping{{"name", "envoy.overload_actions.reset_high_memory_stream"}, whenFull},
 			mapping{{"name", "envoy.overload_actions.shrink_heap"}, whenFull},
