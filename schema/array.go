@@ -1,89 +1,86 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 
-	"toolpin/internal/strictjson"
-
 	"github.com/santhosh-tekuri/jsonschema/v5"
+
+	"toolpin/internal/strictjson"
 )
 
-// arrayRules holds the keywords that descend into an array. The library would
-// keep an error for every item, and can compare items in quadratic time.
-type arrayRules struct {
+// arrayKeywords holds the keywords that descend into an array.
+type arrayKeywords struct {
 	prefix                      []*node
 	rest, contains, unevaluated *node
 	minContains, maxContains    int
-	containsEvaluates, unique   bool
+	containsEvaluates           bool
 }
 
-func (l *linker) takeArray(s *jsonschema.Schema) *arrayRules {
-	a := &arrayRules{
-		prefix: l.nodesOf(s.PrefixItems...), rest: l.child(s.Items2020), unevaluated: l.takeLeftovers(&s.UnevaluatedItems, true),
-		contains: l.node(s.Contains), minContains: s.MinContains, maxContains: s.MaxContains, containsEvaluates: s.ContainsEval, unique: s.UniqueItems,
+func (l *linker) linkArray(n *node, s *jsonschema.Schema) {
+	a := arrayKeywords{
+		prefix: linkEach(s.PrefixItems, l.link), rest: l.link(s.Items2020), contains: l.link(s.Contains), unevaluated: l.link(s.UnevaluatedItems),
+		minContains: s.MinContains, maxContains: s.MaxContains, containsEvaluates: s.ContainsEval,
 	}
 	switch items := s.Items.(type) {
 	case *jsonschema.Schema:
-		a.rest = l.child(items)
+		a.rest = l.link(items)
 	case []*jsonschema.Schema:
-		a.prefix, a.rest = l.nodesOf(items...), l.either(s.AdditionalItems)
+		a.prefix, a.rest = linkEach(items, l.link), l.linkAdditional(s.AdditionalItems)
 	}
-	s.PrefixItems, s.Items2020, s.Items, s.AdditionalItems, s.Contains, s.UniqueItems = nil, nil, nil, nil, nil, false
-	if a.prefix == nil && a.rest == nil && a.contains == nil && a.unevaluated == nil && !a.unique {
-		return nil
+	n.array = anyArray
+	if len(a.prefix) > 0 || cmp.Or(a.rest, a.contains, a.unevaluated) != nil {
+		n.array = new(a)
+		n.add(strictjson.Array, n.array.check)
+		l.bytes += 48 + 8*len(a.prefix)
 	}
-	return a
+	if s.UniqueItems {
+		n.add(strictjson.Array, checkUnique)
+	}
 }
 
 // at returns the subschema for an item, or nil.
-func (a *arrayRules) at(index int) *node {
+func (a *arrayKeywords) at(index int) *node {
 	if index < len(a.prefix) {
 		return a.prefix[index]
 	}
 	return a.rest
 }
 
-func (a *arrayRules) check(x *validator, ctx *jsonschema.ValidationContext, items strictjson.Value) (found *report) {
-	if a == nil {
-		return nil
-	}
-	for i, item := range numbered(items) {
+func (a *arrayKeywords) check(e evaluation) (found *report) {
+	for i, item := range numbered(e.value) {
 		n := a.at(i)
 		if n == nil {
 			break
 		}
-		if i >= len(a.prefix) && n.forbidsAll() {
+		if i >= len(a.prefix) && n.forbidsAll {
 			found = found.add(nil, fmt.Sprintf("expected at most %d items", i))
 			break
 		}
-		if x.tracksEvaluated {
-			ctx.EvaluatedItem(i)
-		}
-		if bad := x.apply(ctx, n, item); bad != nil {
-			found = found.merge(element(i), bad)
+		e.markEvaluated(item)
+		if bad := e.apply(n, item); bad != nil {
+			found = found.mergeBelow(itemPath(i), bad)
 		}
 	}
 	if a.contains != nil {
-		found = found.merge(nil, a.checkContains(x, ctx, items))
-	}
-	if a.unique {
-		found = found.merge(nil, checkUnique(&x.budget, items))
+		found = found.merge(a.checkContains(e))
 	}
 	return found
 }
 
-func (a *arrayRules) checkContains(x *validator, ctx *jsonschema.ValidationContext, items strictjson.Value) (found *report) {
+func (a *arrayKeywords) checkContains(e evaluation) (found *report) {
 	matched, hint := 0, ""
-	for i, item := range numbered(items) {
-		if bad := x.apply(ctx, a.contains, item); bad != nil {
+	for i, item := range numbered(e.value) {
+		if bad := e.apply(a.contains, item); bad != nil {
 			if hint == "" {
 				hint = fmt.Sprintf(" (item %d: %s)", i, bad.summary())
 			}
 			continue
 		}
-		if matched++; a.containsEvaluates && x.tracksEvaluated {
-			ctx.EvaluatedItem(i)
+		matched++
+		if a.containsEvaluates {
+			e.markEvaluated(item)
 		}
 	}
 	if matched < a.minContains {
@@ -95,12 +92,12 @@ func (a *arrayRules) checkContains(x *validator, ctx *jsonschema.ValidationConte
 	return found
 }
 
-func checkUnique(b *budget, items strictjson.Value) (found *report) {
-	first := make(map[string]int, items.Len())
-	for i, item := range numbered(items) {
-		key := b.identity(item)
+func checkUnique(e evaluation) (found *report) {
+	first := make(map[string]int, e.value.Len())
+	for i, item := range numbered(e.value) {
+		key := e.canonical(item)
 		if earlier, repeated := first[key]; repeated {
-			return found.add(element(i), fmt.Sprintf("expected unique items, but this equals item %d", earlier))
+			return found.add(itemPath(i), fmt.Sprintf("expected unique items, but this equals item %d", earlier))
 		}
 		first[key] = i
 	}
@@ -109,11 +106,12 @@ func checkUnique(b *budget, items strictjson.Value) (found *report) {
 
 func numbered(items strictjson.Value) iter.Seq2[int, strictjson.Value] {
 	return func(yield func(int, strictjson.Value) bool) {
-		i := -1
+		i := 0
 		for item := range items.Elements() {
-			if i++; !yield(i, item) {
+			if !yield(i, item) {
 				return
 			}
+			i++
 		}
 	}
 }

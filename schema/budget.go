@@ -3,7 +3,6 @@ package schema
 import (
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"toolpin/internal/strictjson"
@@ -18,8 +17,8 @@ const (
 	floorValues = 1000
 	// Values beyond fullValues earn a fraction of the steps, or padding would buy minutes of work.
 	fullValues, bulkDivisor = 20_000, 32
-	// librarySteps is the price of entering one subschema in the library, which may build an error for it.
-	librarySteps = 3
+	// inPlaceSteps is the price of keeping one in-place subschema on the stack, and of its report.
+	inPlaceSteps = 3
 	// bytesPerValue is how much text counts as one value, and takes one step to read.
 	bytesPerValue = 64
 )
@@ -42,17 +41,19 @@ type budget struct {
 	steps       int
 	patternTime time.Duration
 	retried     bool
+	// regexWeight measures the text that was parsed as [goRegex].
+	regexWeight int
 }
 
 func budgetFor(v strictjson.Value, opts Options) budget {
-	values := floorValues + min(size(v), fullValues) + max(size(v)-fullValues, 0)/bulkDivisor
+	size := v.Nodes() + len(v.Raw())/bytesPerValue
+	values := floorValues + min(size, fullValues) + max(size-fullValues, 0)/bulkDivisor
 	return budget{steps: values * min(opts.StepsPerValue, math.MaxInt/values), patternTime: opts.PatternTimeout}
 }
 
-func size(v strictjson.Value) int { return v.Nodes() + len(v.Raw())/bytesPerValue }
-
 func (b *budget) spend(steps int) {
-	if b.steps -= steps; b.steps < 0 {
+	b.steps -= steps
+	if b.steps < 0 {
 		refuse(&LimitError{Limit: limitSteps})
 	}
 }
@@ -91,26 +92,19 @@ func breadth(v strictjson.Value) int {
 	}
 }
 
-// weight is the breadth of v and of everything inside it, for a metaschema.
-// That compiles patterns, so each count, class or escape in a text weighs extra.
-func weight(v strictjson.Value) int {
-	text := v.Text()
-	steps := breadth(v) + 16*(strings.Count(text, "{")+strings.Count(text, `\`)+strings.Count(text, "["))
-	for item := range v.Elements() {
-		steps += weight(item)
-	}
-	for key := range v.Keys() {
-		steps += weight(key)
-	}
-	for _, member := range v.Members() {
-		steps += weight(member)
-	}
-	return steps
-}
+// expansion counts the subschemas that one node can apply to one value, itself included, and how deep they nest.
+type expansion struct{ subschemas, depth int }
 
-// scopeFactor scales a cost by the depth of the library's stack, because it
-// spells out every error's location in time quadratic in that depth.
-func scopeFactor(depth int) int { return 1 + depth*depth/256 }
+// depthFactor makes long chains of references dear, since their stack adds up over the levels of a value.
+func (e expansion) depthFactor() int { return 1 + e.depth*e.depth/256 }
+
+// price is the steps that n and all its in-place subschemas take to look over v.
+func price(n *node, v strictjson.Value) int {
+	if len(n.inPlace) == 0 || n.bareTypes.has(v) {
+		return breadth(v)
+	}
+	return n.expansion.subschemas * (breadth(v) + 1 + inPlaceSteps*n.expansion.depthFactor())
+}
 
 func refuseExpansion(what string, opts Options) {
 	refuse(fmt.Errorf("%s: it expands to more than %d (%s)", what, opts.Expansion, limitExpansion))

@@ -79,7 +79,7 @@ func TestExhaustedLimitsDenyUnderNotAndAnyOf(t *testing.T) {
 		{"exact arithmetic", `{"items":{"multipleOf":7e-9999}}`, `[` + copies(100, "7e9999") + `]`, limitSteps},
 		{"long spellings of a short value", `{"allOf":[` + copies(100, `{"const":[1]}`) + `]}`, `[[` + copies(500, "0."+strings.Repeat("0", 250)) + `]]`, limitSteps},
 		{"wide value", `{"allOf":[` + copies(2000, "true") + `]}`, `[` + copies(2000, "0") + `]`, limitSteps},
-		{"metaschema", `{"$ref":"http://json-schema.org/draft-07/schema"}`, `{"allOf":[` + copies(5000, "1") + `]}`, limitSteps},
+		{"metaschema", `{"allOf":[` + copies(100, `{"$ref":"https://json-schema.org/draft/2020-12/schema"}`) + `]}`, `{"allOf":[` + copies(5000, "1") + `]}`, limitSteps},
 		{"pattern for a metaschema", `{"$ref":"http://json-schema.org/draft-07/schema"}`, `{"pattern":"` + strings.Repeat("a{1000}", 3000) + `"}`, limitSteps},
 	} {
 		for _, wrapper := range []string{`{"not":%s}`, `{"anyOf":[true,%s]}`} {
@@ -109,6 +109,7 @@ func TestLargeGoodInputFitsASmallBudget(t *testing.T) {
 		"rows":                   {rowsSchema, rows(2000)},
 		"enum and uniqueItems":   {`{"uniqueItems":true,"items":{"type":"integer","enum":[` + numbers + `]}}`, `[` + numbers + `]`},
 		"recursive alternatives": {expression, strings.Repeat(`{"op":"a","of":`, 100) + `{"op":"b"}` + strings.Repeat("}", 100)},
+		"a schema as a value":    {`{"$ref":"http://json-schema.org/draft-07/schema"}`, `{"allOf":[` + copies(500, issueSchema) + `]}`},
 		"base64":                 {`{"pattern":"^[A-Za-z0-9+/]*={0,2}$"}`, `"` + strings.Repeat("A", 256<<10) + `"`},
 	} {
 		if got := verdict(t, mustCompile(t, c.schema, Options{StepsPerValue: 50}), c.input); got != "" {
@@ -142,7 +143,8 @@ func TestOneStallDoesNotFailAQuickPattern(t *testing.T) {
 				defer catch(&err, unverifiable)
 				b := budget{patternTime: time.Second}
 				b.timed(func(time.Duration) (bool, error) {
-					if stalls--; stalls >= 0 {
+					stalls--
+					if stalls >= 0 {
 						time.Sleep(time.Minute)
 					}
 					return true, nil

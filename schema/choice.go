@@ -1,54 +1,39 @@
 package schema
 
 import (
-	"encoding/json"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/santhosh-tekuri/jsonschema/v5"
 
 	"toolpin/internal/strictjson"
 )
 
-// choice is an `enum` or a `const` as a set. The library would compare with
-// each value in turn, and lets everything through an empty enum.
+// choice is an `enum` or a `const` as a set.
 type choice struct {
-	// texts holds the strings, and others the identities of the rest. Both are sorted.
+	// texts holds the strings, and others the canonical forms of the rest. Both are sorted.
 	texts, others []string
-	// nested says that an object or an array is among the values.
-	nested   bool
-	expected string
+	hasContainer  bool
+	expected      string
 }
 
-func (l *linker) takeChoices(s *jsonschema.Schema) (choices []*choice) {
-	for _, values := range [][]any{s.Constant, s.Enum} {
-		if len(values) == 0 {
-			continue
-		}
-		name, _ := values[0].(string)
-		if held, ok := l.held[name].([]any); ok {
-			values = held
-		}
-		choices = append(choices, newChoice(values))
+// linkChoice takes the library's list, which holds a stand-in or, in a metaschema, the values themselves.
+func (l *linker) linkChoice(n *node, listed []any) {
+	if len(listed) == 0 {
+		return
 	}
-	s.Constant, s.Enum = nil, nil
-	return choices
-}
-
-func newChoice(values []any) *choice {
+	name, _ := listed[0].(string)
+	values, isStandIn := l.standIns.choices[name]
+	if !isStandIn {
+		values = slices.Collect(reread(encode(listed)).Elements())
+	}
 	c := &choice{}
 	shown := make([]string, len(values))
 	for i, v := range values {
-		switch v := v.(type) {
-		case string:
-			c.texts = append(c.texts, strings.Clone(v))
-		case map[string]any, []any:
-			c.others, c.nested = append(c.others, string(appendIdentity(nil, v))), true
-		default:
-			c.others = append(c.others, string(appendIdentity(nil, v)))
+		if v.Kind() == strictjson.String {
+			c.texts = append(c.texts, strings.Clone(v.Text()))
+		} else {
+			c.others = append(c.others, string(strictjson.AppendCanonical(nil, v)))
 		}
+		c.hasContainer = c.hasContainer || isContainer(v)
 		shown[i] = literal(v)
 	}
 	slices.Sort(c.texts)
@@ -61,56 +46,34 @@ func newChoice(values []any) *choice {
 	default:
 		c.expected = "expected one of " + list(shown)
 	}
-	return c
+	l.bytes += 48
+	l.addBytesOf(slices.Concat(c.texts, c.others, []string{c.expected})...)
+	n.add(anyKind, c.check)
+}
+
+func (c *choice) check(e evaluation) *report {
+	if c.admits(&e.budget, e.value) {
+		return nil
+	}
+	return (&report{offChoice: true}).add(nil, c.expected)
 }
 
 func (c *choice) admits(b *budget, v strictjson.Value) bool {
 	if v.Kind() == strictjson.String {
-		return holds(c.texts, v.Text())
+		return inSorted(c.texts, v.Text())
 	}
-	return len(c.others) > 0 && (c.nested || v.Kind() < strictjson.Array) && holds(c.others, b.identity(v))
+	mayBeListed := len(c.others) > 0 && (c.hasContainer || !isContainer(v))
+	return mayBeListed && inSorted(c.others, b.canonical(v))
 }
 
-func holds(sorted []string, text string) bool {
+func inSorted(sorted []string, text string) bool {
 	_, found := slices.BinarySearch(sorted, text)
 	return found
 }
 
-func (c *choice) size() int {
-	size := 88 + len(c.expected)
-	for _, text := range slices.Concat(c.texts, c.others) {
-		size += 32 + len(text)
-	}
-	return size
-}
-
-// identity returns a string that v shares with exactly the values that equal it.
+// canonical returns a string that v shares with exactly the values that equal it.
 // It pays for the text that it reads, which can be a hundred times as long as that string.
-func (b *budget) identity(v strictjson.Value) string {
+func (b *budget) canonical(v strictjson.Value) string {
 	b.spend(v.Nodes() + len(v.Raw())/8)
-	return strictjson.View(appendIdentity(nil, v.Any()))
-}
-
-func appendIdentity(dst []byte, v any) []byte {
-	switch v := v.(type) {
-	case map[string]any:
-		dst = append(dst, '{')
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			dst = appendIdentity(strictjson.AppendString(dst, key), v[key])
-		}
-		dst = append(dst, '}')
-	case []any:
-		dst = append(dst, '[')
-		for _, item := range v {
-			dst = appendIdentity(dst, item)
-		}
-		dst = append(dst, ']')
-	case string:
-		dst = strictjson.AppendString(dst, v)
-	case json.Number:
-		dst = append(dst, strictjson.CanonicalNumber(string(v))...)
-	case bool:
-		dst = strconv.AppendBool(dst, v)
-	}
-	return append(dst, ',')
+	return strictjson.View(strictjson.AppendCanonical(nil, v))
 }

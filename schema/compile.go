@@ -2,12 +2,14 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
@@ -17,26 +19,21 @@ import (
 // documentURL is the base of a schema without an $id. Nothing is ever loaded from it.
 const documentURL = "toolpin:///schema"
 
-type draft struct{ *jsonschema.Draft }
+var drafts = []*jsonschema.Draft{jsonschema.Draft4, jsonschema.Draft6, jsonschema.Draft7, jsonschema.Draft2019, jsonschema.Draft2020}
 
-var drafts = []draft{{jsonschema.Draft4}, {jsonschema.Draft6}, {jsonschema.Draft7}, {jsonschema.Draft2019}, {jsonschema.Draft2020}}
-
-func (d draft) latest() bool            { return d.Draft == jsonschema.Draft2020 }
-func (d draft) numericExclusives() bool { return d.Draft != jsonschema.Draft4 }
-
-func draftOf(doc strictjson.Value) (draft, error) {
+func draftOf(doc strictjson.Value) (*jsonschema.Draft, error) {
 	declared := doc.Get("$schema")
 	url := strings.Replace(strings.TrimRight(declared.Text(), "#/"), "http://", "https://", 1)
 	if !declared.IsSet() || url == "https://json-schema.org/schema" {
-		return draft{jsonschema.Draft2020}, nil
+		return jsonschema.Draft2020, nil
 	}
-	if i := slices.IndexFunc(drafts, func(d draft) bool { return d.URL() == url }); i >= 0 {
+	if i := slices.IndexFunc(drafts, func(d *jsonschema.Draft) bool { return d.URL() == url }); i >= 0 {
 		return drafts[i], nil
 	}
-	return draft{}, fmt.Errorf("unsupported $schema %s: use draft 4, 6, 7, 2019-09 or 2020-12", literal(declared.Any()))
+	return nil, fmt.Errorf("unsupported $schema %s: use draft 4, 6, 7, 2019-09 or 2020-12", literal(declared))
 }
 
-// metaschemas are shared by every user of the library, so they must stay as they are.
+// metaschemas holds the library's compiled form of each draft's metaschema.
 var metaschemas = sync.OnceValue(func() (all []*jsonschema.Schema) {
 	for _, d := range drafts {
 		all = append(all, jsonschema.MustCompile(d.URL()))
@@ -44,41 +41,49 @@ var metaschemas = sync.OnceValue(func() (all []*jsonschema.Schema) {
 	return all
 })
 
-func compile(source string, opts Options) (_ *program, err error) {
-	defer catch(&err, uncompilable)
-	doc, err := strictjson.ParseString(source, strictjson.Ceiling)
+// Compile returns an error, fit to show to an operator, if doc is unusable.
+// The Schema shares no memory with doc.
+func Compile(doc strictjson.Value, opts Options) (_ *Schema, err error) {
+	defer catch(&err, func() error { return errors.New("the schema cannot be compiled") })
+	if !isSchema(doc) {
+		return nil, fmt.Errorf("a schema must be an object or a boolean, got %s", doc.Kind())
+	}
+	opts.Expansion = cmp.Or(opts.Expansion, 100_000)
+	opts.StepsPerValue = cmp.Or(opts.StepsPerValue, 1000)
+	opts.PatternTimeout = cmp.Or(opts.PatternTimeout, 250*time.Millisecond)
+	p := preparer{opts: opts, standIns: standIns{map[string]string{}, map[string][]strictjson.Value{}}}
+	p.draft, err = draftOf(doc)
 	if err != nil {
 		return nil, err
 	}
-	p := preparer{opts: opts, held: map[string]any{}}
-	if p.draft, err = draftOf(doc); err != nil {
-		return nil, err
-	}
-	compiler := newCompiler(p.draft)
-	if err := compiler.AddResource(documentURL, bytes.NewReader(p.value(nil, doc, ""))); err != nil {
+	prepared := p.value(nil, doc, "")
+	compiler := jsonschema.NewCompiler()
+	compiler.Draft, compiler.LoadURL = p.draft, loadNothing
+	if err := compiler.AddResource(documentURL, bytes.NewReader(prepared)); err != nil {
 		return nil, explainUnusable(err)
 	}
-	var entries []*jsonschema.Schema
+	var compiled []*jsonschema.Schema
 	for _, pointer := range append([]string{""}, p.dynamicAnchors...) {
-		entry, err := compiler.Compile(documentURL + "#" + pointer)
+		s, err := compiler.Compile(documentURL + "#" + pointer)
 		if err != nil {
 			return nil, explainUnusable(err)
 		}
-		entries = append(entries, entry)
+		compiled = append(compiled, s)
 	}
-	return link(entries, p.held, opts), nil
+	return link(compiled, reread(strictjson.View(prepared)), p.standIns, opts), nil
 }
 
-func newCompiler(d draft) *jsonschema.Compiler {
-	compiler := jsonschema.NewCompiler()
-	compiler.Draft = d.Draft
-	compiler.LoadURL = func(url string) (io.ReadCloser, error) {
-		return nil, fmt.Errorf("$ref to %s leaves the schema, and nothing is ever loaded", quote(strings.TrimPrefix(url, "toolpin:///")))
+// reread parses text that this package wrote.
+func reread(text string) strictjson.Value {
+	v, err := strictjson.ParseString(text, strictjson.Ceiling)
+	if err != nil {
+		refuse(err)
 	}
-	for name := range jsonschema.Formats {
-		compiler.Formats[name] = nil // The library's own errors quote the value.
-	}
-	return compiler
+	return v
+}
+
+func loadNothing(url string) (io.ReadCloser, error) {
+	return nil, fmt.Errorf("$ref to %s leaves the schema, and nothing is ever loaded", quote(strings.TrimPrefix(url, "toolpin:///")))
 }
 
 func explainUnusable(err error) error {
@@ -100,8 +105,9 @@ func deepestCause(err *jsonschema.ValidationError) *jsonschema.ValidationError {
 	best := err
 	for i, cause := range err.Causes {
 		leaf := deepestCause(cause)
-		deeper := len(leaf.InstanceLocation) - len(best.InstanceLocation)
-		if i == 0 || deeper > 0 || deeper == 0 && leaf.InstanceLocation < best.InstanceLocation {
+		deeper := len(leaf.InstanceLocation) > len(best.InstanceLocation)
+		winsTie := len(leaf.InstanceLocation) == len(best.InstanceLocation) && leaf.InstanceLocation < best.InstanceLocation
+		if i == 0 || deeper || winsTie {
 			best = leaf
 		}
 	}

@@ -1,85 +1,122 @@
 package schema
 
 import (
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
-	"toolpin/internal/strictjson"
-
 	"github.com/santhosh-tekuri/jsonschema/v5"
+
+	"toolpin/internal/strictjson"
 )
 
-// counts holds what the library checks of a flat node: sizes and required names.
-type counts struct {
-	length, items, properties span
-	// required is sorted.
-	required []string
+// addCounts adds the keywords that say how many characters, items or members a value has.
+func (n *node) addCounts(s *jsonschema.Schema) {
+	n.addCount(strictjson.String, s.MinLength, s.MaxLength, "length must be >= %d", "length must be <= %d")
+	n.addCount(strictjson.Array, s.MinItems, s.MaxItems, "expected at least %d items", "expected at most %d items")
+	n.addCount(strictjson.Object, s.MinProperties, s.MaxProperties, "expected at least %d properties", "expected at most %d properties")
 }
 
-// A span has -1 for an end that is open, as in the library.
-type span struct{ lower, upper int }
-
-var anySize = span{-1, -1}
-
-func countsOf(s *jsonschema.Schema) *counts {
-	c := counts{span{s.MinLength, s.MaxLength}, span{s.MinItems, s.MaxItems}, span{s.MinProperties, s.MaxProperties}, s.Required}
-	if c.length == anySize && c.items == anySize && c.properties == anySize && len(c.required) == 0 {
-		return nil
+// addCount takes -1 for an open end. Its messages give the limit alone: even a length stays unsaid.
+func (n *node) addCount(kind strictjson.Kind, least, most int, tooFew, tooMany string) {
+	if least < 0 && most < 0 {
+		return
 	}
-	c.required = slices.Sorted(slices.Values(c.required))
-	return new(c)
-}
-
-// schema returns the library's form of c.
-func (c *counts) schema() jsonschema.Schema {
-	return jsonschema.Schema{
-		MinLength: c.length.lower, MaxLength: c.length.upper, MinItems: c.items.lower, MaxItems: c.items.upper,
-		MinProperties: c.properties.lower, MaxProperties: c.properties.upper, Required: c.required,
-	}
-}
-
-// plainlyFit reports whether the library cannot object to v. It allocates for
-// every value that it enters, so it is spared those that are plainly in order.
-func (c *counts) plainlyFit(v strictjson.Value) bool {
-	if c == nil {
-		return true
-	}
-	switch v.Kind() {
-	case strictjson.String:
-		const longestCharacter = len(`\ud83d\ude00`)
-		if written := len(v.Raw()) - 2; c.length.holds((written+longestCharacter-1)/longestCharacter, written) {
-			return true
+	n.add(kind, func(e evaluation) (found *report) {
+		count := countOf(e.value, least, most)
+		if count < least {
+			found = found.add(nil, fmt.Sprintf(tooFew, least))
 		}
-		length := utf8.RuneCountInString(v.Text())
-		return c.length.holds(length, length)
-	case strictjson.Array:
-		length := v.Len()
-		return c.items.holds(length, length)
-	case strictjson.Object:
-		members, required := 0, 0
-		for key := range v.Members() {
-			if members++; required < len(c.required) && holds(c.required, key) {
-				required++
+		if most >= 0 && count > most {
+			found = found.add(nil, fmt.Sprintf(tooMany, most))
+		}
+		return found
+	})
+}
+
+// countOf counts items, members or characters. It decodes no string whose written length shows that it is within the limits.
+func countOf(v strictjson.Value, least, most int) int {
+	if isContainer(v) {
+		return v.Len()
+	}
+	const longestCharacter = len(`\ud83d\ude00`)
+	written := len(v.Raw()) - len(`""`)
+	if written/longestCharacter >= least && (most < 0 || written <= most) {
+		return written
+	}
+	return utf8.RuneCountInString(v.Text())
+}
+
+// requirements names the members that an object must have.
+type requirements struct {
+	// always is sorted.
+	always []string
+	// dependent lists what each member needs beside it.
+	dependent []entry[[]string]
+	// steps is the price of looking for all those names.
+	steps int
+}
+
+// linkRequirements returns the property names in `required` and in the dependency keywords.
+func (l *linker) linkRequirements(n *node, s *jsonschema.Schema) []string {
+	r := &requirements{always: slices.Sorted(slices.Values(s.Required))}
+	for name, required := range s.DependentRequired {
+		r.dependent = append(r.dependent, entry[[]string]{name, required})
+	}
+	for name, field := range s.Dependencies {
+		required, _ := field.([]string)
+		r.dependent = append(r.dependent, entry[[]string]{name, required})
+	}
+	names := slices.AppendSeq(slices.Clone(s.Required), maps.Keys(s.DependentSchemas))
+	for _, d := range r.dependent {
+		names = append(append(names, d.name), d.value...)
+	}
+	for _, name := range names {
+		r.steps += 1 + len(name)/16
+	}
+	if len(names) > 0 {
+		l.addBytesOf(names...)
+		l.bytes += 32 + 24*cap(r.dependent)
+		n.add(strictjson.Object, r.check)
+	}
+	return names
+}
+
+func (r *requirements) check(e evaluation) (found *report) {
+	e.spend(r.steps)
+	lacking := len(r.always)
+	for key := range e.value.Members() {
+		if inSorted(r.always, key) {
+			lacking--
+		}
+		if lacking == 0 && len(r.dependent) == 0 {
+			return nil
+		}
+	}
+	present := map[string]bool{}
+	for key := range e.value.Members() {
+		present[key] = true
+	}
+	if lacking > 0 {
+		found = reportOf("missing required " + oneLine("properties: "+strings.Join(quoteMissing(r.always, present), ", ")))
+	}
+	for _, d := range r.dependent {
+		if present[d.name] {
+			for _, name := range quoteMissing(d.value, present) {
+				found = found.add(nil, oneLine("property "+name+" is required, if "+singleQuote(d.name)+" property exists"))
 			}
 		}
-		return c.properties.holds(members, members) && required == len(c.required)
-	default:
-		return true
 	}
+	return found
 }
 
-func (s span) holds(least, most int) bool {
-	return least >= s.lower && (s.upper < 0 || most <= s.upper)
-}
-
-// steps is the price of looking up the required names.
-func (c *counts) steps() (steps int) {
-	if c != nil {
-		for _, name := range c.required {
-			steps += nameSteps(name)
+func quoteMissing(required []string, present map[string]bool) (quoted []string) {
+	for _, name := range required {
+		if !present[name] {
+			quoted = append(quoted, singleQuote(name))
 		}
 	}
-	return steps
+	return quoted
 }
-
-func nameSteps(name string) int { return 1 + len(name)/16 }

@@ -10,7 +10,10 @@ import (
 )
 
 // A composer draws small schemas and values from so few names and numbers that they often meet.
-type composer struct{ *rand.Rand }
+type composer struct {
+	*rand.Rand
+	draft *jsonschema.Draft
+}
 
 func (c composer) pick(from ...string) string { return from[c.IntN(len(from))] }
 
@@ -30,11 +33,27 @@ func (c composer) members(value func() string) string {
 	return "{" + repeated(1+c.IntN(3), func(i int) string { return names[(first+i)%3] + ":" + value() }) + "}"
 }
 
+func (c composer) dynamicRef() string {
+	if c.draft == jsonschema.Draft2020 {
+		return `{"$dynamicRef":"#top"}`
+	}
+	return `{"$recursiveRef":"#"}`
+}
+
+// document returns a schema that has what its references lead to.
+func (c composer) document() string {
+	anchor := `"$recursiveAnchor":true`
+	if c.draft == jsonschema.Draft2020 {
+		anchor = `"$dynamicAnchor":"top"`
+	}
+	return fmt.Sprintf(`{"$schema":%q,%s,"$defs":{"d":%s},"allOf":[%s]}`, c.draft.URL(), anchor, c.schema(2, false), c.schema(3, false))
+}
+
 // schema may refer back to the root only below a descent, where that is no cycle.
 func (c composer) schema(depth int, descended bool) string {
 	if depth == 0 || c.IntN(5) == 0 {
 		if descended && c.IntN(4) == 0 {
-			return c.pick(`{"$ref":"#"}`, `{"$dynamicRef":"#top"}`, `{"$ref":"#/$defs/d"}`)
+			return c.pick(`{"$ref":"#"}`, c.dynamicRef(), `{"$ref":"#/$defs/d"}`)
 		}
 		return c.pick("true", "false", "{}", `{"type":"string"}`, `{"type":"integer"}`, `{"type":"null"}`, `{"type":["object","array"]}`)
 	}
@@ -55,10 +74,11 @@ func (c composer) keyword(depth int, descended bool) (keyword, value string) {
 	}
 	switch c.IntN(11) {
 	case 0:
-		return c.pick("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "minimum", "exclusiveMaximum", "maxContains"), c.pick("1", "2")
+		return c.pick("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties",
+			"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minContains", "maxContains"), c.pick("1", "2")
 	case 1:
 		keyword, value, _ = strings.Cut(c.pick(`required:["a"]`, `required:["b","ab"]`, `type:"object"`, `type:"number"`, `uniqueItems:true`,
-			`pattern:"^a"`, `dependentRequired:{"a":["b"]}`), ":")
+			`pattern:"^a"`, `dependentRequired:{"a":["b"]}`, `dependencies:{"b":["a"]}`, `enum:[2,"ab",[],null]`), ":")
 		return keyword, value
 	case 2:
 		return "const", c.value(1)
@@ -67,37 +87,59 @@ func (c composer) keyword(depth int, descended bool) (keyword, value string) {
 	case 5:
 		return c.pick("not", "if", "then", "else"), here()
 	case 6:
-		return "dependentSchemas", c.members(here)
+		return c.pick("dependentSchemas", "dependencies"), c.members(here)
 	case 7:
 		return c.pick("properties", "properties", "patternProperties"), c.members(below)
 	case 8:
-		return "prefixItems", several(below)
+		if c.draft == jsonschema.Draft2020 {
+			return "prefixItems", several(below)
+		}
+		return "items", several(below)
 	default:
-		return c.pick("items", "contains", "additionalProperties", "propertyNames", "unevaluatedProperties", "unevaluatedItems"), below()
+		return c.pick("items", "additionalItems", "contains", "additionalProperties", "propertyNames", "unevaluatedProperties", "unevaluatedItems"), below()
 	}
 }
 
-func TestVerdictsAreThoseOfTheLibraryAlone(t *testing.T) {
-	c, passed, tried := composer{rand.New(rand.NewPCG(1, 2))}, 0, 0
-	for range 300 {
-		text := fmt.Sprintf(`{"$dynamicAnchor":"top","$defs":{"d":%s},"allOf":[%s]}`, c.schema(2, false), c.schema(3, false))
-		// A root with nothing in place of it can be shared.
-		if plain := c.schema(3, false); c.IntN(2) == 0 && !strings.Contains(plain, "#top") && !strings.Contains(plain, "$defs") {
-			text = plain
+func TestVerdictsAreThoseOfTheLibrary(t *testing.T) {
+	for _, draft := range []*jsonschema.Draft{jsonschema.Draft7, jsonschema.Draft2019, jsonschema.Draft2020} {
+		c, passed, tried := composer{rand.New(rand.NewPCG(1, 2)), draft}, 0, 0
+		for range 400 {
+			text := c.document()
+			ours, theirs := mustCompile(t, text, Options{}), jsonschema.MustCompileString(documentURL, text)
+			for range 30 {
+				input := parse(t, c.value(3))
+				got, want := ours.Validate(input), theirs.Validate(input.Any())
+				if (got == nil) != (want == nil) || got != nil && got.Error() == unverifiable().Error() {
+					t.Fatalf("%s on %s: got %v, want %v", text, input.Raw(), got, want)
+				}
+				tried++
+				if got == nil {
+					passed++
+				}
+			}
 		}
-		ours, theirs := mustCompile(t, text, Options{}), jsonschema.MustCompileString("s.json", text)
-		for range 30 {
-			input := parse(t, c.value(3))
-			got, want := ours.Validate(input), theirs.Validate(input.Any())
-			if (got == nil) != (want == nil) || got != nil && got.Error() == unverifiable().Error() {
-				t.Fatalf("%s on %s: got %v, want %v", text, input.Raw(), got, want)
-			}
-			if tried++; got == nil {
-				passed++
-			}
+		if passed < tried/5 || passed > tried*4/5 {
+			t.Errorf("%s: %d of %d pass, which tests little", draft, passed, tried)
 		}
 	}
-	if passed < tried/5 || passed > tried*4/5 {
-		t.Errorf("%d of %d pass, which tests little", passed, tried)
+}
+
+func TestMetaschemasJudgeAsInTheLibrary(t *testing.T) {
+	c := composer{rand.New(rand.NewPCG(3, 4)), jsonschema.Draft2019}
+	inputs := []string{`{"pattern":"(?!a)"}`, `{"patternProperties":{"(":{}}}`, `{"$schema":"a b"}`, `{"Type":1}`, `{"items":{"type":"int"}}`, `1`}
+	for range 100 {
+		inputs = append(inputs, c.schema(3, false))
+	}
+	for _, draft := range drafts {
+		ours, theirs := mustCompile(t, `{"$ref":"`+draft.URL()+`"}`, Options{}), jsonschema.MustCompile(draft.URL())
+		for _, input := range inputs {
+			want := ""
+			if theirs.Validate(parse(t, input).Any()) != nil {
+				want = "$: expected a valid JSON Schema"
+			}
+			if got := verdict(t, ours, input); got != want {
+				t.Errorf("%s on %s: got %q, want %q", draft, input, got, want)
+			}
+		}
 	}
 }

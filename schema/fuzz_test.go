@@ -44,7 +44,7 @@ func FuzzValidate(f *testing.F) {
 func FuzzEnginesAgree(f *testing.F) {
 	patterns := []string{`^\s$`, `^\S$`, `^[\S]$`, `^[^\sa]$`, `^.$`, `a$`, `^\w\b`, `^[\w-]+$`, `^[[:alpha:]]$`, `^\u00e9$`, `^\x61{1,2}?$`, `^\p{L}$`, `^(?:a|\.)*$`}
 	for _, pattern := range patterns {
-		if linear, _ := compileLinear(pattern); linear == nil {
+		if linear, _, _ := compileLinear(pattern); linear == nil {
 			f.Errorf("%s is not translated", pattern)
 		}
 		for _, text := range []string{"a", "a\n", "é", "\r", "\v", "\u0085", "\u00a0", "\u2028", "\u200b", "\ufeff", "😀", "a]", "-"} {
@@ -56,7 +56,7 @@ func FuzzEnginesAgree(f *testing.F) {
 		if len(pattern) > 24 || len(text) > 12 || !utf8.ValidString(pattern) || !utf8.ValidString(text) {
 			return
 		}
-		linear, _ := compileLinear(pattern)
+		linear, _, _ := compileLinear(pattern)
 		reference, err := compileBacktracking(pattern)
 		// Only the seed uses a property: without the u flag, ECMAScript reads one as plain letters.
 		if linear == nil || err != nil || property.MatchString(pattern) && pattern != `^\p{L}$` {

@@ -1,95 +1,95 @@
 package schema
 
 import (
-	"cmp"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
+
+	"toolpin/internal/strictjson"
 )
 
 var errCycle = errors.New("a $ref cycle applies the schema to the same value without end")
 
-// linker builds the nodes of one program.
+// linker turns the library's compiled form into nodes, which keep no part of it alive.
 type linker struct {
-	*program
-	opts  Options
-	held  map[string]any
-	nodes map[*jsonschema.Schema]*node
-	order []*node
-	// applied holds the nodes that apply in place of another, and twins the first of those with nothing but each type.
-	applied  map[*node]bool
-	twins    map[typeSet]*jsonschema.Schema
-	patterns map[string]*pattern
-	// patternSize is what the patterns so far count towards the expansion limit.
-	patternSize int
+	opts     Options
+	standIns standIns
+	// prepared is the text that the library compiled.
+	prepared *resolver
+	nodes    map[*jsonschema.Schema]*node
+	// compiled lists the keys of nodes in the order in which they were met.
+	compiled     []*jsonschema.Schema
+	inMetaschema bool
+	dynamicRefs  []dynamicRef
+	patterns     map[string]*pattern
+	// patternExpansion is what the patterns so far count towards the expansion limit.
+	patternExpansion int
+	// bytes is about how much memory all that was linked takes.
+	bytes int
 }
 
 // link takes the root first, then the subschemas that only dynamic references reach.
-func link(entries []*jsonschema.Schema, held map[string]any, opts Options) *program {
-	l := linker{
-		program: &program{}, opts: opts, held: held,
-		nodes: map[*jsonschema.Schema]*node{}, applied: map[*node]bool{}, twins: map[typeSet]*jsonschema.Schema{}, patterns: map[string]*pattern{},
+func link(compiled []*jsonschema.Schema, prepared strictjson.Value, standIns standIns, opts Options) *Schema {
+	l := linker{opts: opts, standIns: standIns, prepared: newResolver(prepared), nodes: map[*jsonschema.Schema]*node{}, patterns: map[string]*pattern{}}
+	root := linkEach(compiled, l.link)[0]
+	if len(l.dynamicRefs) > 0 {
+		l.linkAnchors()
 	}
-	l.root = l.nodesOf(entries...)[0]
-	for _, n := range l.order {
-		l.linkDynamic(n.entry)
+	for _, s := range l.compiled {
+		if n := l.nodes[s]; !n.isTypeOnly() {
+			l.measure(n)
+			l.bytes += 112 + 16*cap(n.rules) + 48*len(n.rules) + 12*cap(n.inPlace)
+		}
 	}
-	for _, n := range l.order {
-		l.measure(n.entry)
-	}
-	for _, n := range l.order {
-		l.settle(n)
-	}
-	return l.program
+	return &Schema{opts: opts, root: root, bytes: 64 + l.bytes}
 }
 
-func (l *linker) nodesOf(schemas ...*jsonschema.Schema) (nodes []*node) {
-	for _, s := range schemas {
-		if s != nil {
-			nodes = append(nodes, l.node(s))
-		}
+func linkEach(compiled []*jsonschema.Schema, link func(*jsonschema.Schema) *node) []*node {
+	nodes := make([]*node, len(compiled))
+	for i, s := range compiled {
+		nodes[i] = link(s)
 	}
 	return nodes
 }
 
-// node can return one that is still being linked, where references form a cycle. Such a node is not yet flat.
-func (l *linker) node(s *jsonschema.Schema) *node {
+// link can return a node that is still being filled in, where references form a cycle.
+func (l *linker) link(s *jsonschema.Schema) *node {
 	if n := l.nodes[s]; n != nil || s == nil {
 		return n
 	}
-	n := &node{}
-	n.entry, l.nodes[s] = &entry{program: l.program, node: n, library: s}, n
-	if slices.Contains(metaschemas(), s) {
-		n.entry.cost = cost{subschemas: 1, depth: 1, metaschema: true}
-		l.dynamic, l.usesMetaschema = true, true
-		return n
+	if !l.inMetaschema && slices.Contains(metaschemas(), s) {
+		l.inMetaschema = true
+		defer func() { l.inMetaschema = false }()
 	}
-	l.order = append(l.order, n)
-	n.types, n.counts, n.choices, n.text, n.number = takeTypes(s), countsOf(s), l.takeChoices(s), l.takeText(s), takeBounds(s)
-	n.object, n.array = l.takeObject(s), l.takeArray(s)
-	bare := l.mergeTwins(s.AnyOf)
-	n.entry.inPlace = l.nodesOf(slices.Concat(
-		[]*jsonschema.Schema{s.Ref, s.RecursiveRef, s.DynamicRef, s.Not, s.If, s.Then, s.Else},
-		s.AllOf, s.AnyOf, s.OneOf, dependentSchemas(s))...)
-	if len(n.entry.inPlace) == len(s.AnyOf) && s.Always == nil && len(s.Dependencies)+len(s.DependentRequired) == 0 {
-		n.flat, n.flatFor = len(s.AnyOf) == 0, bare&^(typeObject|typeArray)
+	l.compiled = append(l.compiled, s)
+	n := &node{types: typesOf(s), forbidsAll: s.Always != nil && !*s.Always, inMetaschema: l.inMetaschema}
+	l.nodes[s] = n
+	n.addCounts(s)
+	mentioned := l.linkRequirements(n, s)
+	l.linkInPlace(n, s)
+	n.firstContentRule = len(n.rules)
+	l.linkChoice(n, s.Constant)
+	l.linkChoice(n, s.Enum)
+	l.linkText(n, s)
+	l.linkBounds(n, s)
+	l.linkObject(n, s, mentioned)
+	l.linkArray(n, s)
+	if len(n.rules) == 0 && !n.forbidsAll {
+		l.nodes[s] = &typeOnly[n.types]
 	}
-	return n
+	return l.nodes[s]
 }
 
-// child returns the node of a subschema that applies to a member or an item.
-func (l *linker) child(s *jsonschema.Schema) *node {
-	n := l.node(s)
-	if n != nil && n.isTypeOnly() {
-		return &typeOnly[n.types]
+// addBytesOf counts strings that a node holds on to.
+func (l *linker) addBytesOf(texts ...string) {
+	for _, text := range texts {
+		l.bytes += 24 + len(text)
 	}
-	return n
 }
 
-// either reads a field in which the library keeps nothing, a boolean or a schema.
-func (l *linker) either(field any) *node {
+// linkAdditional reads a field in which the library keeps nothing, a boolean or a schema.
+func (l *linker) linkAdditional(field any) *node {
 	switch field {
 	case true:
 		return &typeOnly[0]
@@ -97,85 +97,28 @@ func (l *linker) either(field any) *node {
 		return nothingMore
 	}
 	s, _ := field.(*jsonschema.Schema)
-	return l.child(s)
+	return l.link(s)
 }
 
-// mergeTwins lets one subschema stand for all alternatives with the same bare type, and returns those types.
-// Pydantic writes two such for each optional field.
-func (l *linker) mergeTwins(alternatives []*jsonschema.Schema) (bare typeSet) {
-	for i, s := range alternatives {
-		if n := l.node(s); n.isTypeOnly() {
-			l.twins[n.types] = cmp.Or(l.twins[n.types], s)
-			alternatives[i], bare = l.twins[n.types], bare|n.types
-		}
-	}
-	return bare
-}
-
-// settle hooks n into the library, and lets go of the library's form of it if nothing enters that.
-func (l *linker) settle(n *node) {
-	// The library keeps the state of dynamic references and of what was evaluated, which a descent needs.
-	if (l.dynamic || l.tracksEvaluated) && (n.object != nil || n.array != nil) {
-		n.flat = false
-	}
-	n.entry.library.Extensions = map[string]jsonschema.ExtSchema{"toolpin": n.entry}
-	if n.flat && !l.applied[n] {
-		n.entry = nil
-	} else {
-		l.exclusive = true
-	}
-	if n.entry != nil || !n.isTypeOnly() {
-		l.size += n.size()
-	}
-}
-
-func dependentSchemas(s *jsonschema.Schema) []*jsonschema.Schema {
-	schemas := slices.Collect(maps.Values(s.DependentSchemas))
-	for _, dependency := range s.Dependencies {
-		if schema, ok := dependency.(*jsonschema.Schema); ok {
-			schemas = append(schemas, schema)
-		}
-	}
-	return schemas
-}
-
-// linkDynamic adds every subschema that a dynamic reference of n could resolve to.
-func (l *linker) linkDynamic(n *entry) {
-	recursive, dynamic := n.library.RecursiveRef, n.library.DynamicRef
-	if recursive == nil && dynamic == nil {
-		return
-	}
-	l.dynamic = true
-	for _, other := range l.order {
-		s := other.entry.library
-		if recursive != nil && s != recursive && recursive.RecursiveAnchor && s.RecursiveAnchor ||
-			dynamic != nil && s != dynamic && s.DynamicAnchor != "" && s.DynamicAnchor == dynamic.DynamicAnchor {
-			n.inPlace = append(n.inPlace, other)
-		}
-	}
-}
-
-func (l *linker) measure(n *entry) cost {
-	const measuring = -1
-	if n.cost.subschemas == measuring {
+// measure sets and returns the expansion of n, and refuses one that is endless or past the limit.
+func (l *linker) measure(n *node) expansion {
+	total, measuring := expansion{subschemas: 1, depth: 1}, expansion{subschemas: -1}
+	switch {
+	case len(n.inPlace) == 0:
+		return total
+	case n.expansion == measuring:
 		refuse(errCycle)
+	case n.expansion.subschemas > 0:
+		return n.expansion
 	}
-	if n.cost.subschemas > 0 {
-		return n.cost
-	}
-	n.cost.subschemas = measuring
-	total := cost{subschemas: 1, depth: 1}
-	for _, name := range mentionedNames(n.library) {
-		total.nameSteps += nameSteps(name)
-	}
+	n.expansion = measuring
 	for _, next := range n.inPlace {
-		l.applied[next] = true
-		c := l.measure(next.entry)
-		total = cost{total.subschemas + c.subschemas, total.nameSteps + c.nameSteps, max(total.depth, c.depth+1), total.metaschema || c.metaschema}
+		inner := l.measure(next)
+		total = expansion{total.subschemas + inner.subschemas, max(total.depth, inner.depth+1)}
 	}
-	if total.subschemas > l.opts.Expansion/scopeFactor(total.depth) {
+	if total.subschemas > l.opts.Expansion/total.depthFactor() {
 		refuseExpansion("the schema applies too many subschemas to one value", l.opts)
 	}
-	n.cost = total
+	n.expansion = total
 	return total
 }

@@ -3,6 +3,7 @@ package schema
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"toolpin/internal/strictjson"
@@ -19,134 +20,113 @@ func (e *LookAlikeError) Error() string {
 	return fmt.Sprintf("%s: property %q differs only by case from %q; use that exact name", e.Path, e.Key, e.Declared)
 }
 
-type lookAlike struct {
-	at            *path
-	key, declared string
-}
-
-func (l *lookAlike) err() error {
-	return &LookAlikeError{Path: l.at.String(), Key: strings.Clone(clip(l.key, maxName)), Declared: clip(l.declared, maxName)}
+// under restates e, which was found in the member or item at child, for the value that holds it.
+func (e *LookAlikeError) under(child *path) *LookAlikeError {
+	e.Path = clip(child.String()+strings.TrimPrefix(e.Path, rootPath), maxPath)
+	return e
 }
 
 // findLookAlike searches v under the subschemas x.applicable[from:], and pops them.
 // It follows every branch, taken or not, since the server may read v by any of them.
-func (x *validator) findLookAlike(from int, v strictjson.Value) (found *lookAlike) {
-	if len(x.applicable) > from && v.Kind() >= strictjson.Array {
-		set := x.closure(from)
-		if v.Kind() == strictjson.Object {
-			found = x.searchObject(set, v)
-		} else {
-			found = x.searchArray(set, v)
-		}
+func (x *validator) findLookAlike(from int, v strictjson.Value) (found *LookAlikeError) {
+	switch {
+	case len(x.applicable) == from:
+	case v.Kind() == strictjson.Object:
+		found = x.findInObject(x.withInPlace(from), v)
+	case v.Kind() == strictjson.Array:
+		found = x.findInArray(x.withInPlace(from), v)
 	}
 	x.applicable = x.applicable[:from]
 	return found
 }
 
-// closure pushes and returns x.applicable[from:] with their in-place subschemas, each once.
-func (x *validator) closure(from int) []*node {
-	if !x.exclusive {
-		return x.applicable[from:] // No node has an entry.
+// withInPlace returns the set of x.applicable[from:] and their in-place subschemas, which it leaves on the stack.
+func (x *validator) withInPlace(from int) []*node {
+	given, start := x.applicable[from:], len(x.applicable)
+	if len(given) == 1 && len(given[0].inPlace) == 0 {
+		return given
 	}
-	x.visit++
-	start := len(x.applicable)
-	x.admit(x.applicable[from:])
+	x.join(given)
 	for i := start; i < len(x.applicable); i++ {
-		if e := x.applicable[i].entry; e != nil {
-			x.admit(e.inPlace)
-		}
+		x.join(x.applicable[i].inPlace)
+	}
+	for _, n := range x.applicable[start:] {
+		delete(x.joined, n)
 	}
 	return x.applicable[start:]
 }
 
-func (x *validator) admit(nodes []*node) {
+// join adds nodes to the newest set. A metaschema's keywords are not the server's properties, so it stays out.
+func (x *validator) join(nodes []*node) {
 	x.spend(len(nodes) / 4)
 	for _, n := range nodes {
-		// A node without an entry has one parent, or has no rules to search.
-		if n.entry != nil {
-			if n.entry.visit == x.visit {
-				continue
-			}
-			n.entry.visit = x.visit
+		mayDeclare := len(n.rules) > 0 && !n.inMetaschema
+		if mayDeclare && !x.joined[n] {
+			x.joined[n] = true
+			x.applicable = append(x.applicable, n)
 		}
-		x.applicable = append(x.applicable, n)
 	}
 }
 
-func (x *validator) searchObject(set []*node, v strictjson.Value) *lookAlike {
-	for key, value := range v.Members() {
+func (x *validator) findInObject(set []*node, v strictjson.Value) *LookAlikeError {
+	for key, member := range v.Members() {
 		x.spend(len(set) * (1 + len(key)/bytesPerValue) / 4)
-		if declared, confusable := confusableWith(set, key); confusable {
-			if x.masked {
-				key = "*"
+		declared := slices.ContainsFunc(set, func(n *node) bool { return n.object.declares(key) })
+		if !declared {
+			if found := x.lookAlikeOf(set, key); found != nil {
+				return found
 			}
-			return &lookAlike{key: key, declared: declared}
 		}
-		if value.Kind() < strictjson.Array {
+		if !isContainer(member) {
 			continue
 		}
 		from := len(x.applicable)
 		for _, n := range set {
-			if n.object != nil {
-				before := len(x.applicable)
-				if x.applicable = n.object.appendFor(x.applicable, &x.budget, key); len(x.applicable) == before {
-					x.push(n.object.unevaluated)
-				}
+			before := len(x.applicable)
+			x.applicable = n.object.appendFor(x.applicable, &x.budget, key)
+			if len(x.applicable) == before {
+				x.applicable = appendPresent(x.applicable, n.object.unevaluated)
 			}
 		}
-		if found := x.findLookAlike(from, value); found != nil {
-			rules := make([]*objectRules, len(set))
-			for i, n := range set {
-				rules[i] = n.object
-			}
-			found.at = x.member(key, rules...).then(found.at)
-			return found
+		if found := x.findLookAlike(from, member); found != nil {
+			return found.under(x.memberPath(key, declared))
 		}
 	}
 	return nil
 }
 
-func confusableWith(set []*node, key string) (declared string, confusable bool) {
-	for _, n := range set {
-		if n.object.declares(key) {
-			return "", false
-		}
-	}
+// lookAlikeOf takes a key that the set does not declare, and picks the first name that it could be taken for.
+func (x *validator) lookAlikeOf(set []*node, key string) *LookAlikeError {
+	var names []string
 	folded := strictjson.Fold(key)
 	for _, n := range set {
-		if n.object == nil {
-			continue
-		}
-		if name, ok := n.object.forStrangers().folded[folded]; ok && (!confusable || name < declared) {
-			declared, confusable = name, true
+		if name, confusable := n.object.folded.find(folded); confusable {
+			names = append(names, name)
 		}
 	}
-	return declared, confusable
+	if names == nil {
+		return nil
+	}
+	if x.masked {
+		key = "*"
+	}
+	return &LookAlikeError{Path: rootPath, Key: strings.Clone(clip(key, maxName)), Declared: clip(slices.Min(names), maxName)}
 }
 
-func (x *validator) searchArray(set []*node, v strictjson.Value) *lookAlike {
+func (x *validator) findInArray(set []*node, v strictjson.Value) *LookAlikeError {
 	for index, item := range numbered(v) {
-		if item.Kind() < strictjson.Array {
+		if !isContainer(item) {
 			continue
 		}
 		x.spend(len(set) / 4)
 		from := len(x.applicable)
 		for _, n := range set {
-			if a := n.array; a != nil {
-				x.push(cmp.Or(a.at(index), a.unevaluated))
-				x.push(a.contains)
-			}
+			x.applicable = appendPresent(x.applicable, cmp.Or(n.array.at(index), n.array.unevaluated))
+			x.applicable = appendPresent(x.applicable, n.array.contains)
 		}
 		if found := x.findLookAlike(from, item); found != nil {
-			found.at = element(index).then(found.at)
-			return found
+			return found.under(itemPath(index))
 		}
 	}
 	return nil
-}
-
-func (x *validator) push(n *node) {
-	if n != nil {
-		x.applicable = append(x.applicable, n)
-	}
 }

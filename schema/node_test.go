@@ -1,7 +1,9 @@
 package schema
 
 import (
+	"fmt"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -17,9 +19,6 @@ func TestSubschemaReachedWhileItIsBeingLinkedKeepsItsRules(t *testing.T) {
 
 func TestOneCopyServesConcurrentValidations(t *testing.T) {
 	s := mustCompile(t, issueSchema, Options{})
-	if s.shared == nil {
-		t.Fatal("a schema that the library never enters is not shared")
-	}
 	var all sync.WaitGroup
 	for input, want := range map[string]string{
 		`{"owner":"o","repo":"r","title":""}`:            "$.title: length must be >= 1",
@@ -40,15 +39,56 @@ func TestOneCopyServesConcurrentValidations(t *testing.T) {
 	all.Wait()
 }
 
+func heap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // A pool lasts two collections.
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestSizeCountsAllThatAUsedSchemaKeeps(t *testing.T) {
+	input := parse(t, `{"p1":"a","p2":{"stranger":1},"p3":[1]}`)
+	for _, subschema := range []string{
+		`{"anyOf":[{"$ref":"#"},{"type":"null"}],"not":{"const":@}}`,
+		`{"properties":{"someName@":{}},"required":["a"],"dependentRequired":{"b":["c"]},"additionalProperties":false}`,
+		`{"enum":["open","closed",{"n":@}],"minLength":1,"format":"uri"}`,
+		`{"minimum":0.5,"maximum":1e999,"prefixItems":[{},false],"uniqueItems":true}`,
+		`{"pattern":"^[a-z]{1,20}-@$"}`,
+		`{"pattern":"^(?!x)[a-z.]+-@$"}`,
+		`{"pattern":"^[\\p{L}\\p{N}]+@$"}`,
+		`{"pattern":"^@\\p{L}{1,5}$"}`,
+		`{"$id":"r@","$dynamicAnchor":"n","items":{"$dynamicRef":"#n"}}`,
+		`{"$ref":"https://json-schema.org/draft/2020-12/schema"}`,
+	} {
+		text := `{"properties":{` + repeated(20, func(i int) string {
+			return fmt.Sprintf(`"p%d":%s`, i, strings.ReplaceAll(subschema, "@", fmt.Sprint(i)))
+		}) + `}}`
+		use := func() *Schema {
+			s := mustCompile(t, text, Options{AssertFormats: true})
+			var all sync.WaitGroup
+			for range 4 {
+				all.Go(func() { _ = s.Validate(input) })
+			}
+			all.Wait()
+			return s
+		}
+		stated, kept := use().Size(), make([]*Schema, 20)
+		before := heap()
+		for i := range kept {
+			kept[i] = use()
+		}
+		taken := (heap() - before) / len(kept)
+		t.Logf("%s takes %d bytes, and states %d", subschema, taken, stated)
+		if taken > stated*3/2 || stated > 3*taken {
+			t.Errorf("%s: the size is wrong", subschema)
+		}
+		runtime.KeepAlive(kept)
+	}
+}
+
 func TestRealSchemasAreSmallAndKnowTheirSize(t *testing.T) {
 	lists := outsideData(t, "corpus/*.json")
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // A pool lasts two collections.
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
 	metaschemas()
 	var kept []*Schema
 	before, stated := heap(), 0
@@ -60,8 +100,8 @@ func TestRealSchemasAreSmallAndKnowTheirSize(t *testing.T) {
 	}
 	taken := heap() - before
 	t.Logf("%d schemas take %d bytes each, and state %d", len(kept), taken/len(kept), stated/len(kept))
-	if taken > 3000*len(kept) || taken > stated*5/4 || stated > taken*5/4 {
-		t.Error("that is over 3,000, or they differ by more than a quarter")
+	if taken > 2000*len(kept) || taken > stated*5/4 || stated > taken*5/4 {
+		t.Error("that is over 2,000, or they differ by more than a quarter")
 	}
 	runtime.KeepAlive([]any{kept, lists})
 }
@@ -89,5 +129,19 @@ func TestMetaschemaLeadsBackToTheRightValue(t *testing.T) {
 	}
 	if verdict(t, s, `{"title":"Outer","items":{"title":"inner"}}`) == "" {
 		t.Error("the inner title was not checked")
+	}
+}
+
+func TestDynamicReferenceSeesOnlyTheResourcesThatWereEntered(t *testing.T) {
+	const list = `"list":{"$id":"list","items":{"$dynamicRef":"@"},"$defs":{"own":{"$dynamicAnchor":"item","type":"integer"}}}`
+	for _, c := range []struct{ name, other, ref, want string }{
+		{"outer anchor", `{"$dynamicAnchor":"item","type":"string"}`, "#item", "string"},
+		{"anchor in another resource", `{"$id":"other","$dynamicAnchor":"item","type":"string"}`, "#item", "integer"},
+		{"reference by pointer", `{"$dynamicAnchor":"item","type":"string"}`, "#/$defs/own", "integer"},
+	} {
+		s := mustCompile(t, `{"$ref":"list","$defs":{"other":`+c.other+`,`+strings.Replace(list, "@", c.ref, 1)+`}}`, Options{})
+		if got := verdict(t, s, `[null]`); got != "$[0]: expected "+c.want+", got null" {
+			t.Errorf("%s: got %q", c.name, got)
+		}
 	}
 }

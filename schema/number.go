@@ -21,8 +21,7 @@ const (
 	multipleOf relation = "a multiple of "
 )
 
-// bound is one numeric keyword. The library would use exact arithmetic for every
-// number, and quote the number in its error.
+// bound is one numeric keyword.
 type bound struct {
 	relation relation
 	exact    *big.Rat
@@ -30,7 +29,10 @@ type bound struct {
 	expected string
 }
 
-func takeBounds(s *jsonschema.Schema) (bounds []bound) {
+type bounds []bound
+
+func (l *linker) linkBounds(n *node, s *jsonschema.Schema) {
+	var linked bounds
 	for _, b := range []bound{
 		{relation: atLeast, exact: s.Minimum}, {relation: above, exact: s.ExclusiveMinimum},
 		{relation: atMost, exact: s.Maximum}, {relation: under, exact: s.ExclusiveMaximum}, {relation: multipleOf, exact: s.MultipleOf},
@@ -38,11 +40,13 @@ func takeBounds(s *jsonschema.Schema) (bounds []bound) {
 		if b.exact != nil {
 			b.rounded, _ = b.exact.Float64()
 			b.expected = "expected " + string(b.relation) + b.spelled()
-			bounds = append(bounds, b)
+			linked = append(linked, b)
+			l.bytes += 128 + len(b.expected) + 8*(cap(b.exact.Num().Bits())+cap(b.exact.Denom().Bits()))
 		}
 	}
-	s.Minimum, s.ExclusiveMinimum, s.Maximum, s.ExclusiveMaximum, s.MultipleOf = nil, nil, nil, nil, nil
-	return bounds
+	if linked != nil {
+		n.add(strictjson.Number, linked.check)
+	}
 }
 
 func (d *bound) spelled() string {
@@ -52,15 +56,13 @@ func (d *bound) spelled() string {
 	return strconv.FormatFloat(d.rounded, 'g', -1, 64)
 }
 
-func checkBounds(b *budget, bounds []bound, number string) (found *report) {
-	if len(bounds) == 0 {
-		return nil
-	}
-	b.spend(len(number) / 4)
+func (linked bounds) check(e evaluation) (found *report) {
+	number := e.value.Raw()
+	e.spend(len(number) / 4)
 	rounded, _ := strconv.ParseFloat(number, 64) // Out of range, it is an infinity, which still orders.
-	for i := range bounds {
-		if !bounds[i].admits(b, number, rounded) {
-			found = found.add(nil, bounds[i].expected)
+	for i := range linked {
+		if d := &linked[i]; !d.admits(&e.budget, number, rounded) {
+			found = found.add(nil, d.expected)
 		}
 	}
 	return found
@@ -68,13 +70,13 @@ func checkBounds(b *budget, bounds []bound, number string) (found *report) {
 
 func (d *bound) admits(b *budget, number string, rounded float64) bool {
 	if d.relation == multipleOf {
-		quotient := d.expand(b, number)
+		quotient := d.parseExactly(b, number)
 		return quotient.Quo(quotient, d.exact).IsInt()
 	}
 	// Rounding keeps order, so only a tie needs the exact values.
 	order := cmp.Compare(rounded, d.rounded)
 	if order == 0 {
-		order = d.expand(b, number).Cmp(d.exact)
+		order = d.parseExactly(b, number).Cmp(d.exact)
 	}
 	switch d.relation {
 	case atLeast:
@@ -88,8 +90,8 @@ func (d *bound) admits(b *budget, number string, rounded float64) bool {
 	}
 }
 
-// expand pays for exact arithmetic between number and the bound.
-func (d *bound) expand(b *budget, number string) *big.Rat {
+// parseExactly pays for exact arithmetic between number and the bound.
+func (d *bound) parseExactly(b *budget, number string) *big.Rat {
 	exponent := strictjson.ParseDecimal(number).Exponent
 	digits := len(number) + max(exponent, -exponent) + (d.exact.Num().BitLen()+d.exact.Denom().BitLen())/3
 	b.spend(4 + digits/8 + digits*digits/4096)

@@ -1,36 +1,27 @@
 package schema
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
-	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
 	"toolpin/internal/strictjson"
 )
 
-// objectRules holds the keywords that descend into an object. The library would
-// match keys with Go's patterns, and keep an error for every member.
-type objectRules struct {
-	// declared is ordered by name. A map would be most of a small schema's memory.
-	declared                       []property
+// objectKeywords holds the keywords that descend into an object.
+type objectKeywords struct {
+	// declared has no node for a name that is not in `properties`, but that a keyword such as `required` speaks of.
+	declared table[*node]
+	// folded leads from the folded form of each declared name to the name.
+	folded                         table[string]
 	patterned                      []patternProperty
 	additional, names, unevaluated *node
-
-	// Only a key that is not declared needs what follows.
-	once sync.Once
 	// unknown is the message for a member that additionalProperties forbids.
 	unknown string
-	// folded maps the folded form of every name to the name.
-	folded map[string]string
-}
-
-// A property has no node if it is not in `properties`, but a keyword such as `required` speaks of it.
-type property struct {
-	name string
-	node *node
 }
 
 type patternProperty struct {
@@ -38,68 +29,69 @@ type patternProperty struct {
 	node    *node
 }
 
-func (l *linker) takeObject(s *jsonschema.Schema) *objectRules {
-	o := &objectRules{
-		additional: l.either(s.AdditionalProperties), names: l.node(s.PropertyNames), unevaluated: l.takeLeftovers(&s.UnevaluatedProperties, false),
+// A table is ordered by name. Maps would be most of a small schema's memory.
+type table[T any] []entry[T]
+
+type entry[T any] struct {
+	name  string
+	value T
+}
+
+// find returns the first value under name.
+func (t table[T]) find(name string) (value T, found bool) {
+	const few = 12
+	if len(t) > few {
+		i := sort.Search(len(t)-1, func(i int) bool { return t[i].name >= name })
+		t = t[i : i+1]
 	}
-	names := slices.AppendSeq(mentionedNames(s), maps.Keys(s.Properties))
+	for i := range t {
+		if t[i].name == name {
+			return t[i].value, true
+		}
+	}
+	return value, false
+}
+
+func (l *linker) linkObject(n *node, s *jsonschema.Schema, mentioned []string) {
+	o := objectKeywords{additional: l.linkAdditional(s.AdditionalProperties), names: l.link(s.PropertyNames), unevaluated: l.link(s.UnevaluatedProperties)}
+	if s.RegexProperties { // The metaschemas of drafts 4 and 6 say this in place of propertyNames.
+		o.names = new(typeOnly[0])
+		l.linkText(o.names, &jsonschema.Schema{Format: "regex"})
+	}
+	names := slices.AppendSeq(mentioned, maps.Keys(s.Properties))
 	slices.Sort(names)
 	names = slices.Compact(names)
-	o.declared = make([]property, len(names))
+	o.declared, o.folded = make(table[*node], len(names)), make(table[string], len(names))
 	for i, name := range names {
-		o.declared[i] = property{name, l.child(s.Properties[name])}
+		o.declared[i], o.folded[i] = entry[*node]{name, l.link(s.Properties[name])}, entry[string]{strictjson.Fold(name), name}
+		l.bytes += 56 + len(name) + len(o.folded[i].name)
 	}
-	for source, property := range s.PatternProperties {
-		o.patterned = append(o.patterned, patternProperty{l.pattern(source.String()), l.child(property)})
+	slices.SortStableFunc(o.folded, func(a, b entry[string]) int { return strings.Compare(a.name, b.name) })
+	for source, subschema := range s.PatternProperties {
+		o.patterned = append(o.patterned, patternProperty{l.linkPattern(source.String()), l.link(subschema)})
 	}
 	slices.SortFunc(o.patterned, func(a, b patternProperty) int { return strings.Compare(a.pattern.source, b.pattern.source) })
-	s.Properties, s.PatternProperties, s.AdditionalProperties, s.PropertyNames = nil, nil, nil, nil
-	if len(o.declared)+len(o.patterned) == 0 && o.additional == nil && o.names == nil && o.unevaluated == nil {
-		return nil
+	if o.additional == nothingMore {
+		o.unknown = o.describeUnknown()
 	}
-	return o
+	n.object = anyObject
+	if len(o.declared)+len(o.patterned) > 0 || cmp.Or(o.additional, o.names, o.unevaluated) != nil {
+		n.object = new(o)
+		n.add(strictjson.Object, n.object.check)
+		l.bytes += 80 + 16*cap(o.patterned) + len(o.unknown)
+	}
 }
 
-func (o *objectRules) find(name string) (n *node, declared bool) {
-	const few = 12
-	if len(o.declared) <= few {
-		for i := range o.declared {
-			if o.declared[i].name == name {
-				return o.declared[i].node, true
-			}
-		}
-	} else if i, found := slices.BinarySearchFunc(o.declared, name, func(p property, name string) int { return strings.Compare(p.name, name) }); found {
-		return o.declared[i].node, true
-	}
-	return nil, false
-}
-
-func (o *objectRules) declares(name string) bool {
-	if o == nil {
-		return false
-	}
-	_, declared := o.find(name)
+func (o *objectKeywords) declares(name string) bool {
+	_, declared := o.declared.find(name)
 	return declared
 }
 
-// mentionedNames returns the property names that the library looks up for s.
-func mentionedNames(s *jsonschema.Schema) []string {
-	names := slices.AppendSeq(slices.Clone(s.Required), maps.Keys(s.DependentSchemas))
-	for name, required := range s.DependentRequired {
-		names = append(append(names, name), required...)
-	}
-	for name, dependency := range s.Dependencies {
-		required, _ := dependency.([]string)
-		names = append(append(names, name), required...)
-	}
-	return names
-}
-
 // appendFor appends the subschemas that apply to the member called key.
-func (o *objectRules) appendFor(nodes []*node, b *budget, key string) []*node {
+func (o *objectKeywords) appendFor(nodes []*node, b *budget, key string) []*node {
 	before := len(nodes)
-	if property, _ := o.find(key); property != nil {
-		nodes = append(nodes, property)
+	if n, _ := o.declared.find(key); n != nil {
+		nodes = append(nodes, n)
 	}
 	for _, p := range o.patterned {
 		if p.pattern.matches(b, key) {
@@ -112,53 +104,37 @@ func (o *objectRules) appendFor(nodes []*node, b *budget, key string) []*node {
 	return nodes
 }
 
-func (o *objectRules) check(x *validator, ctx *jsonschema.ValidationContext, members strictjson.Value) (found *report) {
-	if o == nil {
-		return nil
-	}
+func (o *objectKeywords) check(e evaluation) (found *report) {
 	if o.names != nil {
-		for key := range members.Keys() {
-			if bad := x.apply(ctx, o.names, key); bad != nil {
-				found = found.add(x.member(key.Text(), o), "invalid property name: "+bad.summary())
+		for key := range e.value.Keys() {
+			if bad := e.apply(o.names, key); bad != nil {
+				found = found.add(e.memberPath(key.Text(), o.declares(key.Text())), "invalid property name: "+bad.summary())
 			}
 		}
 	}
 	var few [4]*node
-	for key, value := range members.Members() {
-		for _, n := range o.appendFor(few[:0], &x.budget, key) {
-			if x.tracksEvaluated {
-				ctx.EvaluatedProp(key)
-			}
-			if n == o.additional && n.forbidsAll() {
-				found = found.add(x.member(key, o), o.forStrangers().unknown)
-			} else if bad := x.apply(ctx, n, value); bad != nil {
-				found = found.merge(x.member(key, o), bad)
+	for key, member := range e.value.Members() {
+		for _, n := range o.appendFor(few[:0], &e.budget, key) {
+			e.markEvaluated(member)
+			if n == nothingMore {
+				found = found.add(e.memberPath(key, o.declares(key)), o.unknown)
+			} else if bad := e.apply(n, member); bad != nil {
+				found = found.mergeBelow(e.memberPath(key, o.declares(key)), bad)
 			}
 		}
 	}
 	return found
 }
 
-// forStrangers returns o with unknown and folded set.
-func (o *objectRules) forStrangers() *objectRules {
-	o.once.Do(func() {
-		o.unknown, o.folded = o.describeUnknown(), make(map[string]string, len(o.declared))
-		for _, p := range slices.Backward(o.declared) {
-			o.folded[strictjson.Fold(p.name)] = p.name
-		}
-	})
-	return o
-}
-
-func (o *objectRules) describeUnknown() string {
+func (o *objectKeywords) describeUnknown() string {
 	var allowed []string
 	for _, p := range o.declared {
-		if p.node != nil && !p.node.forbidsAll() {
+		if p.value != nil && !p.value.forbidsAll {
 			allowed = append(allowed, quote(p.name))
 		}
 	}
 	for _, p := range o.patterned {
-		allowed = append(allowed, "names matching "+p.pattern.String())
+		allowed = append(allowed, "names matching "+p.pattern.shown)
 	}
 	if len(allowed) == 0 {
 		return "unknown property; this object takes none"

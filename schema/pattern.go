@@ -30,34 +30,37 @@ type pattern struct {
 	backtracking  *regexp2.Regexp
 }
 
-// pattern compiles the pattern that the library knows by this name.
-func (l *linker) pattern(name string) *pattern {
-	source := name
-	if held, ok := l.held[name].(string); ok {
-		source = held
+// linkPattern compiles the pattern that the library knows by this name.
+func (l *linker) linkPattern(name string) *pattern {
+	source, isStandIn := l.standIns.patterns[name]
+	if !isStandIn {
+		source = name
 	}
 	if p := l.patterns[source]; p != nil {
 		return p
 	}
-	l.growPatterns(parseCost(source))
+	l.accountPattern(parseCost(source))
 	text := respell(source, l.opts.UnicodePatterns)
-	l.growPatterns(max(0, parseCost(text)-parseCost(source)))
+	l.accountPattern(max(0, parseCost(text)-parseCost(source)))
 	p := &pattern{source: source, shown: "/" + oneLine(source) + "/"}
-	if p.linear, p.program = compileLinear(text); p.linear == nil {
+	var runes int
+	p.linear, p.program, runes = compileLinear(text)
+	if p.linear == nil {
 		var err error
-		if p.backtracking, err = compileBacktracking(text); err != nil {
+		p.backtracking, err = compileBacktracking(text)
+		if err != nil {
 			refuse(fmt.Errorf("pattern %s is not an ECMAScript regular expression", quote(source)))
 		}
-		l.exclusive = true
 	}
-	l.size += 1000 + 100*max(p.program, len(text))
-	l.growPatterns(p.program / 8)
+	l.bytes += 1000 + 120*max(p.program, len(text)) + 10*runes
+	l.accountPattern(p.program / 8)
 	l.patterns[source] = p
 	return p
 }
 
-func (l *linker) growPatterns(size int) {
-	if l.patternSize += size; l.patternSize > l.opts.Expansion {
+func (l *linker) accountPattern(cost int) {
+	l.patternExpansion += cost
+	if l.patternExpansion > l.opts.Expansion {
 		refuseExpansion("the schema's pattern text is too large", l.opts)
 	}
 }
@@ -69,33 +72,41 @@ func parseCost(source string) int {
 }
 
 // compileLinear returns nil unless Go's engine gives the ECMAScript answer.
-func compileLinear(source string) (_ *regexp.Regexp, program int) {
+func compileLinear(source string) (_ *regexp.Regexp, program, runes int) {
 	translated, ok := translate(source)
 	if !ok {
-		return nil, 0
+		return nil, 0, 0
 	}
 	tree, err := syntax.Parse(translated, syntax.Perl)
 	if err != nil {
-		return nil, 0
+		return nil, 0, 0
 	}
-	if program = programSize(tree); program > maxProgram {
-		return nil, 0
+	program, runes = unroll(tree)
+	if program > maxProgram {
+		return nil, 0, 0
 	}
-	return regexp.MustCompile(translated), program
+	return regexp.MustCompile(translated), program, runes
 }
 
-func programSize(tree *syntax.Regexp) int {
-	size := 1
+// unroll counts the instructions of tree, and the runes in their tables. Go copies a table for each repeat in a short program.
+func unroll(tree *syntax.Regexp) (program, runes int) {
+	const shortProgram = 500
+	program, runes = 1, len(tree.Rune)
 	if tree.Op == syntax.OpLiteral {
-		size = len(tree.Rune)
+		program = runes
 	}
 	for _, sub := range tree.Sub {
-		size += programSize(sub)
+		subProgram, subRunes := unroll(sub)
+		program, runes = program+subProgram, runes+subRunes
 	}
-	if tree.Op == syntax.OpRepeat {
-		size *= max(tree.Min, tree.Max, 1)
+	if tree.Op != syntax.OpRepeat {
+		return program, runes
 	}
-	return size
+	repeats := max(tree.Min, tree.Max, 1)
+	if repeats < shortProgram {
+		runes *= repeats
+	}
+	return program * repeats, runes
 }
 
 // compileBacktracking prefers the `u` flag, as JSON Schema does. Many patterns, such as `\_`, are legal only without it.
@@ -107,10 +118,10 @@ func compileBacktracking(source string) (*regexp2.Regexp, error) {
 	return regexp2.Compile(source, regexp2.ECMAScript, stack)
 }
 
-func (p *pattern) String() string { return p.shown }
-
 func (p *pattern) matches(b *budget, text string) bool {
-	if states := p.program * len(text); p.linear != nil && (p.program <= smallProgram || states <= fewStates) {
+	states := p.program * len(text)
+	fairInSteps := p.program <= smallProgram || states <= fewStates
+	if p.linear != nil && fairInSteps {
 		b.spend(1 + states/statesPerStep)
 		return p.linear.MatchString(text)
 	}
@@ -119,8 +130,10 @@ func (p *pattern) matches(b *budget, text string) bool {
 		if p.linear != nil {
 			return p.linear.MatchReader(&expiringReader{Reader: strings.NewReader(text), deadline: time.Now().Add(left)}), nil
 		}
-		p.backtracking.MatchTimeout = left
-		return p.backtracking.MatchString(text)
+		// The timeout is a field, so each match sets it in a shallow copy, which shares the compiled program.
+		own := *p.backtracking
+		own.MatchTimeout = left
+		return own.MatchString(text)
 	})
 }
 
@@ -132,7 +145,8 @@ type expiringReader struct {
 }
 
 func (r *expiringReader) ReadRune() (char rune, size int, err error) {
-	if r.reads++; r.reads%256 == 0 && time.Now().After(r.deadline) {
+	r.reads++
+	if r.reads%256 == 0 && time.Now().After(r.deadline) {
 		return 0, 0, io.EOF
 	}
 	return r.Reader.ReadRune()

@@ -14,8 +14,8 @@ type resolver struct {
 	root strictjson.Value
 	// children indexes the objects and arrays that were looked into.
 	children map[strictjson.Value]map[string]strictjson.Value
-	// named maps each $id, and "#" with each anchor, to its subschema.
-	named map[string]strictjson.Value
+	// targets maps each $id, and "#" with each anchor, to its subschema.
+	targets map[string]strictjson.Value
 }
 
 func newResolver(root strictjson.Value) *resolver {
@@ -29,8 +29,8 @@ func (r *resolver) child(v strictjson.Value, key string) strictjson.Value {
 		for name, member := range v.Members() {
 			index[name] = member
 		}
-		for element := range v.Elements() {
-			index[strconv.Itoa(len(index))] = element
+		for item := range v.Elements() {
+			index[strconv.Itoa(len(index))] = item
 		}
 		r.children[v] = index
 	}
@@ -47,26 +47,37 @@ func (r *resolver) resolve(ref string) strictjson.Value {
 	if base != "" {
 		target = r.byName(base)
 	}
-	for _, segment := range strings.Split(fragment, "/")[1:] {
-		key, _ := url.PathUnescape(segment)
-		target = r.child(target, pointerUnescapes.Replace(key))
-	}
+	target, _ = r.follow(target, fragment)
 	return target
 }
 
+var pointerUnescapes = strings.NewReplacer("~1", "/", "~0", "~")
+
+// follow returns what a JSON pointer leads to from v, and the last subschema on the way there that has an $id of its own.
+func (r *resolver) follow(v strictjson.Value, pointer string) (target, embedded strictjson.Value) {
+	for _, segment := range strings.Split(pointer, "/")[1:] {
+		key, _ := url.PathUnescape(segment)
+		v = r.child(v, pointerUnescapes.Replace(key))
+		if id := r.child(v, "$id").Text(); id != "" && id != "#" {
+			embedded = v
+		}
+	}
+	return v, embedded
+}
+
 func (r *resolver) byName(name string) strictjson.Value {
-	if r.named == nil {
-		r.named = map[string]strictjson.Value{}
+	if r.targets == nil {
+		r.targets = map[string]strictjson.Value{}
 		eachMember(r.root, func(parent strictjson.Value, key string, v strictjson.Value) {
 			switch key {
 			case "$id", "id":
-				r.named[v.Text()] = parent
+				r.targets[v.Text()] = parent
 			case "$anchor", "$dynamicAnchor":
-				r.named["#"+v.Text()] = parent
+				r.targets["#"+v.Text()] = parent
 			}
 		})
 	}
-	return r.named[name]
+	return r.targets[name]
 }
 
 // eachMember visits the members of every object in v.
@@ -75,8 +86,8 @@ func eachMember(v strictjson.Value, visit func(parent strictjson.Value, key stri
 		visit(v, key, member)
 		eachMember(member, visit)
 	}
-	for element := range v.Elements() {
-		eachMember(element, visit)
+	for item := range v.Elements() {
+		eachMember(item, visit)
 	}
 }
 
@@ -109,14 +120,14 @@ type placed struct {
 	strictjson.Value
 }
 
-// Step leads to an array's element, or with a negative Index to an object's member.
+// Step leads to an array's item, or with a negative Index to an object's member.
 type Step struct {
 	Key   string
 	Index int
 }
 
-// mostPlaced bounds the work for one value.
-const mostPlaced = 256
+// maxPlaced bounds the work for one value.
+const maxPlaced = 256
 
 // Root returns the place of the whole value.
 func Root(schemas []strictjson.Value) (p Place) {
@@ -129,7 +140,7 @@ func Root(schemas []strictjson.Value) (p Place) {
 }
 
 func (p *Place) add(r *resolver, v strictjson.Value) {
-	if !v.Exists() || len(p.subschemas) == mostPlaced {
+	if !v.Exists() || len(p.subschemas) == maxPlaced {
 		p.unsure = true
 	} else if !slices.Contains(p.subschemas, placed{r, v}) {
 		p.subschemas = append(p.subschemas, placed{r, v})
@@ -176,7 +187,8 @@ func (p Place) Declares(name string) bool {
 func (p Place) listed() (names []string) {
 	for _, s := range p.subschemas {
 		others := s.Get("additionalProperties")
-		if p.unsure || s.Get("patternProperties").IsSet() || others.IsTrue() || others.Kind() == strictjson.Object {
+		takesOthers := s.Get("patternProperties").IsSet() || others.IsTrue() || others.Kind() == strictjson.Object
+		if p.unsure || takesOthers {
 			return nil
 		}
 		for name := range s.Get("properties").Members() {
@@ -200,7 +212,10 @@ func (p Place) LacksPath(path string) bool {
 	}
 	return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool {
 		rest, ok := strings.CutPrefix(strictjson.Fold(path), strictjson.Fold(name))
-		return ok && (rest == "" || rest[0] == '.' && !p.Below(Step{Key: name, Index: -1}).LacksPath(rest[1:]))
+		if !ok || rest == "" {
+			return ok
+		}
+		return rest[0] == '.' && !p.Below(Step{Key: name, Index: -1}).LacksPath(rest[1:])
 	})
 }
 
@@ -211,14 +226,16 @@ func (p Place) AdmitsText(name string) bool {
 		for keyword, v := range s.Members() {
 			switch keyword {
 			case "additionalProperties", "unevaluatedProperties":
-				if !declared.Exists() && !v.IsTrue() && (v.Kind() != strictjson.Object || v.Len() > 0) {
+				admitsAll := v.IsTrue() || v.Kind() == strictjson.Object && v.Len() == 0
+				if !declared.Exists() && !admitsAll {
 					return true
 				}
 			case "propertyNames", "patternProperties", "maxProperties", "enum", "const":
 				return true
 			}
 		}
-		return declared.Exists() && !declared.IsTrue() && (!hasType(declared, "string") || hasTextRule(declared))
+		admitsAnyText := declared.IsTrue() || hasType(declared, "string") && !hasTextKeyword(declared)
+		return declared.Exists() && !admitsAnyText
 	})
 }
 
@@ -230,8 +247,8 @@ func (p Place) WantsNumber() bool {
 
 func hasType(v strictjson.Value, name string) bool {
 	declared := v.Get("type")
-	for element := range declared.Elements() {
-		if element.Text() == name {
+	for item := range declared.Elements() {
+		if item.Text() == name {
 			return true
 		}
 	}

@@ -9,25 +9,37 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/santhosh-tekuri/jsonschema/v5"
+
 	"toolpin/internal/strictjson"
 )
 
-// standIn starts the text that takes the place of a pattern or an enum in the library's copy.
-const standIn = "toolpin-stand-in-"
+const standInPrefix = "toolpin-stand-in-"
+
+// standIns holds what the library cannot read or reads slowly, by the names that take its place in the prepared text.
+type standIns struct {
+	patterns map[string]string
+	choices  map[string][]strictjson.Value
+}
+
+func (s standIns) nextName() string {
+	return standInPrefix + strconv.Itoa(len(s.patterns)+len(s.choices))
+}
 
 // preparer writes the copy of a schema that the library compiles. It repairs
-// slips that have only one meaning, holds back what the library cannot read or
-// reads slowly, and refuses a schema that would take too long to compile.
+// slips that have only one meaning, puts in stand-ins,
+// and refuses a schema that would take too long to compile.
 type preparer struct {
-	opts  Options
-	draft draft
-	// held maps each stand-in to its pattern (a string) or enum (a []any).
-	held map[string]any
+	opts     Options
+	draft    *jsonschema.Draft
+	standIns standIns
 	// dynamicAnchors points to subschemas that may apply with no static reference to them.
 	dynamicAnchors []string
 
-	depth, idBytes                         int
-	subschemas, searches, pointers, strain int
+	// depth and idBytes describe the way from the root to the current value.
+	depth, idBytes int
+	// These sum up what was seen so far. buildBytes counts each location once for each level above it.
+	subschemas, namedReferences, locationBytes, buildBytes int
 }
 
 // value rewrites anything that a $ref could point to, so under unknown keywords too.
@@ -38,13 +50,13 @@ func (p *preparer) value(dst []byte, v strictjson.Value, pointer string) []byte 
 	p.account(v, pointer)
 	switch v.Kind() {
 	case strictjson.Array:
-		return appendSubschemas(dst, Schemas, v, pointer, p.value)
+		return p.items(dst, v, pointer)
 	case strictjson.Object:
-		if v.Get("$dynamicAnchor").Kind() == strictjson.String && p.draft.latest() {
+		if v.Get("$dynamicAnchor").Kind() == strictjson.String && p.draft == jsonschema.Draft2020 {
 			p.dynamicAnchors = append(p.dynamicAnchors, pointer)
 		}
 		return strictjson.AppendObject(dst, p.keywords(v), func(dst []byte, m strictjson.Member) []byte {
-			return p.keyword(dst, m, below(pointer, m.Key))
+			return p.keyword(dst, m, childPointer(pointer, m.Key))
 		})
 	default:
 		return append(dst, v.Raw()...)
@@ -56,10 +68,10 @@ func (p *preparer) value(dst []byte, v strictjson.Value, pointer string) []byte 
 // builds every location from the root down.
 func (p *preparer) account(v strictjson.Value, pointer string) {
 	location := len(pointer) + p.idBytes
-	p.strain += location * p.depth
-	if kind := v.Kind(); kind == strictjson.Object || kind == strictjson.Bool {
+	p.buildBytes += location * p.depth
+	if isSchema(v) {
 		p.subschemas++
-		p.pointers += location
+		p.locationBytes += location
 	}
 	for _, keyword := range []string{"$ref", "$recursiveRef", "$dynamicRef", "$dynamicAnchor"} {
 		target := v.Get(keyword).Text()
@@ -67,11 +79,13 @@ func (p *preparer) account(v strictjson.Value, pointer string) {
 			refuse(fmt.Errorf("%s %s points at a set of schemas, not at one", keyword, quote(target)))
 		}
 		if target != "" && !strings.HasPrefix(target, "#/") {
-			p.searches++
+			p.namedReferences++
 		}
 	}
-	scan := p.subschemas + p.pointers/256
-	if p.subschemas+p.subschemas*scan/256+p.strain/512+p.searches*(p.strain/16384) > p.opts.Expansion {
+	scanning := p.subschemas * (p.subschemas + p.locationBytes/256) / 256
+	building := p.buildBytes / 512
+	searching := p.namedReferences * (p.buildBytes / 16384)
+	if p.subschemas+scanning+building+searching > p.opts.Expansion {
 		refuseExpansion("the schema is too large", p.opts)
 	}
 }
@@ -79,21 +93,23 @@ func (p *preparer) account(v strictjson.Value, pointer string) {
 func (p *preparer) keyword(dst []byte, m strictjson.Member, pointer string) []byte {
 	switch kind := m.Value.Kind(); {
 	case m.Key == "const":
-		return strictjson.AppendString(dst, p.hold([]any{m.Value.Any()}))
+		return append(dst, p.choice(m.Value)...)
 	case m.Key == "enum" && kind == strictjson.Array:
-		return append(strictjson.AppendString(append(dst, '['), p.hold(m.Value.Any())), ']')
+		return append(dst, "["+p.choice(slices.Collect(m.Value.Elements())...)+"]"...)
 	case m.Key == "pattern" && kind == strictjson.String:
 		return strictjson.AppendString(dst, p.pattern(m.Value.Text()))
-	case m.Key == "patternProperties" && kind == strictjson.Object:
-		return p.patternProperties(dst, m.Value, pointer)
 	case (m.Key == "required" || m.Key == "type") && kind == strictjson.Array:
 		return p.names(dst, m.Value, pointer)
 	case kind == strictjson.Number && overflowsCount(m):
 		return append(dst, strconv.Itoa(maxCount)...)
+	case keyedByName(m.Key) && kind == strictjson.Object:
+		return p.namedSubschemas(dst, m, pointer)
 	case keyedByName(m.Key):
-		return appendSubschemas(dst, NamedSchemas, m.Value, pointer, p.named)
-	case kind >= strictjson.Array || PositionOf(m.Key) == Schemas:
-		return appendSubschemas(dst, Schemas, m.Value, pointer, p.value)
+		return p.subschemaOrNames(dst, m.Value, pointer)
+	case kind == strictjson.Array:
+		return p.items(dst, m.Value, pointer)
+	case kind == strictjson.Object || PositionOf(m.Key) == Schemas:
+		return p.value(dst, m.Value, pointer)
 	default:
 		return append(dst, m.Value.Raw()...)
 	}
@@ -120,20 +136,30 @@ func pointsAtNames(ref string) bool {
 	return endsAtNames(fragment) || endsAtNames(escapedSlashes.Replace(fragment))
 }
 
-func (p *preparer) named(dst []byte, v strictjson.Value, pointer string) []byte {
+func (p *preparer) subschemaOrNames(dst []byte, v strictjson.Value, pointer string) []byte {
 	if v.Kind() == strictjson.Array {
 		return p.names(dst, v, pointer)
 	}
 	return p.value(dst, v, pointer)
 }
 
-func (p *preparer) patternProperties(dst []byte, v strictjson.Value, pointer string) []byte {
-	members := v.SortedMembers()
-	for i := range members {
-		members[i].Key = p.pattern(members[i].Key)
+func (p *preparer) items(dst []byte, v strictjson.Value, pointer string) []byte {
+	index := -1
+	return strictjson.AppendArray(dst, v, func(dst []byte, item strictjson.Value) []byte {
+		index++
+		return p.value(dst, item, childPointer(pointer, strconv.Itoa(index)))
+	})
+}
+
+func (p *preparer) namedSubschemas(dst []byte, keyword strictjson.Member, pointer string) []byte {
+	members := keyword.Value.SortedMembers()
+	if keyword.Key == "patternProperties" {
+		for i := range members {
+			members[i].Key = p.pattern(members[i].Key)
+		}
 	}
 	return strictjson.AppendObject(dst, members, func(dst []byte, m strictjson.Member) []byte {
-		return p.named(dst, m.Value, below(pointer, m.Key))
+		return p.subschemaOrNames(dst, m.Value, childPointer(pointer, m.Key))
 	})
 }
 
@@ -157,16 +183,25 @@ var simplePattern = regexp.MustCompile(`^[\w^$.*+|\[\]-]{0,64}$`)
 
 // pattern leaves a simple pattern in place, so that a $ref through `patternProperties` still resolves.
 func (p *preparer) pattern(source string) string {
-	if simplePattern.MatchString(source) && !strings.HasPrefix(source, standIn) {
+	if simplePattern.MatchString(source) && !strings.HasPrefix(source, standInPrefix) {
 		if _, err := syntax.Parse(source, syntax.Perl); err == nil {
 			return source
 		}
 	}
-	return p.hold(source)
+	name := p.standIns.nextName()
+	p.standIns.patterns[name] = strings.Clone(source)
+	return name
 }
 
-func (p *preparer) hold(original any) string {
-	name := standIn + strconv.Itoa(len(p.held))
-	p.held[name] = original
-	return name
+func (p *preparer) choice(values ...strictjson.Value) string {
+	name := p.standIns.nextName()
+	p.standIns.choices[name] = values
+	return strictjson.Quote(name)
+}
+
+var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
+
+// childPointer extends a JSON pointer in its URL fragment form.
+func childPointer(pointer, key string) string {
+	return pointer + "/" + url.PathEscape(pointerEscapes.Replace(key))
 }

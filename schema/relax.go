@@ -12,7 +12,8 @@ import (
 // admits one only under a name that numeric accepts. It returns "" if nothing changes.
 func RelaxInput(doc strictjson.Value, token string, scope Scope, numeric func(name string) bool) string {
 	r := newRelaxer(doc, token, numeric)
-	if r.visit(doc, scope, false); countProperties(doc) > MaxSiblings {
+	r.visit(doc, scope, false)
+	if countProperties(doc) > MaxSiblings {
 		clear(r.siblings)
 	}
 	return r.result()
@@ -22,13 +23,16 @@ func RelaxInput(doc strictjson.Value, token string, scope Scope, numeric func(na
 // numbers and undeclared keys match the pattern token. It returns "" if nothing changes.
 func RelaxOutput(doc strictjson.Value, token string) string {
 	r := newRelaxer(doc, token, func(string) bool { return true })
-	if r.visit(doc, NewScope(nil), true); !r.inexact {
+	r.visit(doc, NewScope(nil), true)
+	if !r.inexact {
 		clear(r.siblings)
 		return r.result()
 	}
 	// toolpin has validated the result, so a schema that says less loses nothing but documentation.
 	kept := slices.DeleteFunc(doc.SortedMembers(), func(m strictjson.Member) bool {
-		return m.Key != "$schema" && m.Key != "title" && m.Key != "description" && (m.Key != "type" || isNumeric(doc))
+		isAnnotation := m.Key == "$schema" || m.Key == "title" || m.Key == "description"
+		survivesTokens := m.Key == "type" && !isNumeric(doc)
+		return !isAnnotation && !survivesTokens
 	})
 	return string(strictjson.AppendObject(nil, kept, func(dst []byte, m strictjson.Member) []byte { return append(dst, m.Value.Raw()...) }))
 }
@@ -36,14 +40,14 @@ func RelaxOutput(doc strictjson.Value, token string) string {
 // A relaxer edits subschemas where they lie, so references to them still hold.
 type relaxer struct {
 	*resolver
-	// token is the subschema that a token fits.
-	token   string
-	numeric func(name string) bool
-	visited map[relaxVisit]bool
+	// tokenSchema is the subschema that a token fits.
+	tokenSchema string
+	numericName func(name string) bool
+	visited     map[relaxVisit]bool
 	// widened holds the subschemas that take a token, and whether they do so in place of a number.
 	widened map[strictjson.Value]bool
-	// choices holds the subschemas whose oneOf becomes anyOf, since a token can fit several branches.
-	choices map[strictjson.Value]bool
+	// loosened holds the subschemas whose oneOf becomes anyOf, since a token can fit several branches.
+	loosened map[strictjson.Value]bool
 	// siblings lists, for each `properties`, the names that get one.
 	siblings map[strictjson.Value][]string
 	// inexact says that a keyword could still refuse a value for the tokens in it.
@@ -58,15 +62,16 @@ type relaxVisit struct {
 
 func newRelaxer(doc strictjson.Value, token string, numeric func(string) bool) *relaxer {
 	return &relaxer{
-		resolver: newResolver(doc), token: `{"type":"string","pattern":` + strictjson.Quote(token) + `}`, numeric: numeric,
-		visited: map[relaxVisit]bool{}, widened: map[strictjson.Value]bool{}, choices: map[strictjson.Value]bool{},
+		resolver: newResolver(doc), tokenSchema: `{"type":"string","pattern":` + strictjson.Quote(token) + `}`, numericName: numeric,
+		visited: map[relaxVisit]bool{}, widened: map[strictjson.Value]bool{}, loosened: map[strictjson.Value]bool{},
 		siblings: map[strictjson.Value][]string{},
 	}
 }
 
-// visit reports whether the value that v describes, or an element of it, may be a token.
+// visit reports whether the value that v describes, or an item of it, may be a token.
 func (r *relaxer) visit(v strictjson.Value, scope Scope, numeric bool) (takes bool) {
-	if v.Kind() != strictjson.Object || !scope.covered && len(scope.rest) == 0 {
+	outOfScope := !scope.covered && len(scope.rest) == 0
+	if v.Kind() != strictjson.Object || outOfScope {
 		return v.IsTrue() && scope.covered
 	}
 	key := relaxVisit{v, strings.Join(scope.rest, "\x00"), scope.covered, numeric}
@@ -74,19 +79,21 @@ func (r *relaxer) visit(v strictjson.Value, scope Scope, numeric bool) (takes bo
 		return takes
 	}
 	r.visited[key] = false
-	applies := false
+	hasInPlace := false
 	for keyword, member := range v.Members() {
 		for _, next := range r.appendInPlace(nil, keyword, member) {
-			applies, r.inexact = true, r.inexact || !next.Exists()
+			hasInPlace, r.inexact = true, r.inexact || !next.Exists()
 			takes = r.visit(next, scope, numeric) || takes
 		}
 		takes = r.descend(v, keyword, member, scope, numeric) || takes
 	}
 	// A header's value must have one primitive type.
 	forNumber := numeric && isNumeric(v) && !v.Get("x-mcp-header").Exists()
-	untyped := !v.Get("type").IsSet() && !v.Get("properties").Exists() && (!applies || hasTextRule(v))
-	if scope.covered && (forNumber || untyped || hasType(v, "string")) {
-		r.widened[v], takes = r.widened[v] || forNumber && !hasType(v, "string"), true
+	untyped := !v.Get("type").IsSet() && !v.Get("properties").Exists() && (!hasInPlace || hasTextKeyword(v))
+	isText := hasType(v, "string")
+	if scope.covered && (forNumber || untyped || isText) {
+		r.widened[v] = r.widened[v] || forNumber && !isText
+		takes = true
 	}
 	r.visited[key] = takes
 	return takes
@@ -96,7 +103,7 @@ func (r *relaxer) descend(parent strictjson.Value, keyword string, v strictjson.
 	switch keyword {
 	case "properties":
 		for name, property := range v.Members() {
-			if !IsSibling(name) && r.visit(property, scope.Below(name), r.numeric(name)) {
+			if !IsSibling(name) && r.visit(property, scope.Below(name), r.numericName(name)) {
 				r.siblings[v] = append(r.siblings[v], name)
 			}
 		}
@@ -111,18 +118,18 @@ func (r *relaxer) descend(parent strictjson.Value, keyword string, v strictjson.
 		r.inexact = r.inexact || v.Len() > 1 || !hasType(v, "string")
 	case "items", "prefixItems", "additionalItems", "unevaluatedItems", "contains":
 		takes = r.visit(v, scope, numeric)
-		for element := range v.Elements() {
-			takes = r.visit(element, scope, numeric) || takes
+		for item := range v.Elements() {
+			takes = r.visit(item, scope, numeric) || takes
 		}
 	case "oneOf":
-		r.choices[parent] = r.choices[parent] || v.Len() > 0
+		r.loosened[parent] = r.loosened[parent] || v.Len() > 0
 	case "not", "if", "maxContains", "$dynamicRef", "$recursiveRef":
 		r.inexact = r.inexact || v.Raw() != "{}"
 	case "$id":
 		r.inexact = r.inexact || parent != r.root
 	case "enum", "const":
-		r.inexact = r.inexact || hasType(parent, "object") || hasType(parent, "array") || keyword == "const" && v.Kind() >= strictjson.Array ||
-			slices.ContainsFunc(slices.Collect(v.Elements()), func(e strictjson.Value) bool { return e.Kind() >= strictjson.Array })
+		listsContainer := keyword == "const" && isContainer(v) || slices.ContainsFunc(slices.Collect(v.Elements()), isContainer)
+		r.inexact = r.inexact || listsContainer || hasType(parent, "object") || hasType(parent, "array")
 	}
 	return takes
 }
@@ -130,10 +137,10 @@ func (r *relaxer) descend(parent strictjson.Value, keyword string, v strictjson.
 // visitUnnamed visits the subschema of members that `properties` does not list.
 func (r *relaxer) visitUnnamed(v strictjson.Value, scope Scope) {
 	if scope.covered {
-		r.visit(v, scope, r.numeric(""))
+		r.visit(v, scope, r.numericName(""))
 	}
 	for _, key := range scope.nextKeys() {
-		r.visit(v, scope.Below(key), r.numeric(key))
+		r.visit(v, scope.Below(key), r.numericName(key))
 	}
 }
 

@@ -5,25 +5,30 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/santhosh-tekuri/jsonschema/v5"
+
 	"toolpin/internal/strictjson"
 )
 
 // keywords returns the members of v that constrain a value, in the form that its draft expects.
 func (p *preparer) keywords(v strictjson.Value) []strictjson.Member {
 	members := v.SortedMembers()
-	if p.draft.numericExclusives() {
+	if p.draft != jsonschema.Draft4 {
 		members = exclusiveAsNumber(members, v, "minimum", "exclusiveMinimum")
 		members = exclusiveAsNumber(members, v, "maximum", "exclusiveMaximum")
 	}
-	if items := v.Get("items"); items.Kind() == strictjson.Array && !v.Get("prefixItems").Exists() && (p.draft.latest() || items.Len() == 0) {
+	items := v.Get("items")
+	isTuple := items.Kind() == strictjson.Array && !v.Get("prefixItems").Exists()
+	draftForbidsIt := p.draft == jsonschema.Draft2020 || items.Len() == 0
+	if isTuple && draftForbidsIt {
 		rename(members, "items", "prefixItems")
 		rename(members, "additionalItems", "items")
 	}
-	return slices.DeleteFunc(members, p.inert)
+	return slices.DeleteFunc(members, p.isInert)
 }
 
-// inert reports whether a keyword constrains nothing, whatever the metaschema thinks of its value.
-func (p *preparer) inert(m strictjson.Member) bool {
+// isInert reports whether a keyword constrains nothing, whatever the metaschema thinks of its value.
+func (p *preparer) isInert(m strictjson.Member) bool {
 	kind := m.Value.Kind()
 	switch m.Key {
 	case "const":
@@ -65,12 +70,9 @@ func rename(members []strictjson.Member, from, to string) {
 // maxCount is above every length. The library wraps 2^63-1 round to a negative number.
 const maxCount = 1 << 53
 
+var countKeywords = []string{"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "minContains", "maxContains"}
+
 func overflowsCount(m strictjson.Member) bool {
-	switch m.Key {
-	case "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "minContains", "maxContains":
-		count, _ := strconv.ParseFloat(m.Value.Raw(), 64)
-		return count > maxCount
-	default:
-		return false
-	}
+	count, _ := strconv.ParseFloat(m.Value.Raw(), 64)
+	return count > maxCount && slices.Contains(countKeywords, m.Key)
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/santhosh-tekuri/jsonschema/v5"
 )
 
 const maxViolations = 10
@@ -41,12 +39,10 @@ func (v *Violations) Error() string {
 type report struct {
 	findings []finding
 	more     int
-	// wanted and got are set if the value has the wrong type.
-	wanted, got typeSet
+	// wanted is set if the value has the wrong type.
+	wanted typeSet
 	// offChoice is set if the value misses an enum or a const, and offTag if one of its members does.
 	offChoice, offTag bool
-	ticket            *jsonschema.ValidationError
-	gatherer          *leftovers
 }
 
 type finding struct {
@@ -54,59 +50,67 @@ type finding struct {
 	message string
 }
 
+func reportOf(message string) *report { return new(report).add(nil, message) }
+
+func reportUnless(passes bool, message string) *report {
+	if passes {
+		return nil
+	}
+	return reportOf(message)
+}
+
 func (r *report) add(at *path, message string) *report {
 	if r == nil {
 		r = &report{}
 	}
-	if r.findings = append(r.findings, finding{at, message}); len(r.findings) > 4*maxViolations {
+	r.findings = append(r.findings, finding{at, message})
+	if len(r.findings) > 4*maxViolations {
 		r.trim()
 	}
 	return r
 }
 
-// merge adds the findings about the value one step down, or about the same value if step is nil.
-func (r *report) merge(step *path, other *report) *report {
+// merge adds the findings of another report about the same value, and may return that report.
+func (r *report) merge(other *report) *report {
+	if r == nil || other == nil {
+		return cmp.Or(r, other)
+	}
+	r.addAll(nil, other)
+	r.offChoice, r.offTag = r.offChoice || other.offChoice, r.offTag || other.offTag
+	r.wanted = cmp.Or(r.wanted, other.wanted)
+	return r
+}
+
+// mergeBelow adds the findings about the member or item at child, and leaves their report as it is.
+func (r *report) mergeBelow(child *path, other *report) *report {
 	if other == nil {
 		return r
 	}
-	if r == nil && step == nil {
-		return other
-	}
-	for _, f := range other.findings {
-		r = r.add(step.then(f.at), f.message)
-	}
-	r.more += other.more
-	if step != nil {
-		r.offTag = r.offTag || other.offChoice
-		return r
-	}
-	r.offChoice, r.offTag = r.offChoice || other.offChoice, r.offTag || other.offTag
-	if r.wanted == 0 {
-		r.wanted, r.got = other.wanted, other.got
-	}
+	r = r.addAll(child, other)
+	r.offTag = r.offTag || other.offChoice
 	return r
 }
 
-// finish orders the findings and words a wrong type. Most wrong types are met in alternatives, and never get here.
-func (r *report) finish() *report {
+func (r *report) addAll(prefix *path, other *report) *report {
+	for _, f := range other.findings {
+		r = r.add(prefix.then(f.at), f.message)
+	}
+	r.more += other.more
+	return r
+}
+
+// trim orders the findings and keeps the first, which are the same in whatever order they came.
+func (r *report) trim() *report {
 	if r == nil {
 		return nil
 	}
-	if len(r.findings) == 0 {
-		r.add(nil, "expected "+r.wanted.String()+", got "+r.got.String())
-	}
-	r.trim()
-	return r
-}
-
-// trim keeps the same findings in whatever order they came.
-func (r *report) trim() {
 	order := func(a, b finding) int { return cmp.Or(comparePaths(a.at, b.at), strings.Compare(a.message, b.message)) }
 	slices.SortFunc(r.findings, order)
 	r.findings = slices.CompactFunc(r.findings, func(a, b finding) bool { return order(a, b) == 0 })
 	if extra := len(r.findings) - maxViolations; extra > 0 {
 		r.findings, r.more = r.findings[:maxViolations], r.more+extra
 	}
+	return r
 }
 
 // summary puts the first findings on one line, with paths from the value itself.

@@ -30,6 +30,8 @@ $.title: length must be >= 1`},
 		{`{"dependentRequired":{"a":["b"]}}`, `{"a":1}`, `$: property 'b' is required, if 'a' property exists`},
 		{`{"propertyNames":{"maxLength":1}}`, `{"a\n":1}`, `$["a\n"]: invalid property name: length must be <= 1`},
 		{`{"allOf":[{"properties":{"a":{}}}],"unevaluatedProperties":false}`, `{"a":1,"b/~ ":1,"c":1}`, "$[\"b/~ \"]: not allowed here\n$.c: not allowed here"},
+		{`{"type":"object","unevaluatedProperties":{"$ref":"#"}}`, `{"a":{"x":1},"b":{"y":1}}`, "$.a.x: expected object, got number\n$.b.y: expected object, got number"},
+		{`{"anyOf":[{"dependentSchemas":{"a":{"type":"null"},"b":{"type":"string"}}}]}`, `{"b":1,"a":1}`, `$: expected null, got object`},
 		{`{"prefixItems":[{}],"unevaluatedItems":{"type":"null"}}`, `[1,null,2]`, `$[2]: expected null, got number`},
 	} {
 		s := mustCompile(t, c.schema, Options{})

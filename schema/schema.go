@@ -1,18 +1,13 @@
 // Package schema compiles the JSON Schemas that servers send, and validates
 // arguments and results against them within a budget.
 //
-// Both the schema and the value are untrusted. The jsonschema library checks the
-// schema, resolves its references and drives validation. Keywords for which the
-// library is wrong, or spends time or memory without bound, run in an extension
-// that pays for its work from the budget.
+// Both the schema and the value are untrusted. A schema is prepared (repaired and
+// measured), compiled by the jsonschema library, which checks it against its
+// metaschema and resolves its references, and then linked into nodes. This package
+// evaluates every keyword on those nodes, and pays for the work from the budget.
 package schema
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"runtime"
-	"strings"
 	"time"
 
 	"toolpin/internal/strictjson"
@@ -32,41 +27,15 @@ type Options struct {
 	PatternTimeout time.Duration
 }
 
-// Schema is a compiled schema. It is safe for concurrent use.
+// Schema is a compiled schema. It never changes, so any number of validations can share it.
 type Schema struct {
-	opts Options
-	size int
-	// shared serves all validations, unless it would be exclusive. Then each in
-	// progress needs a copy of its own, which is made from source on demand and kept.
-	shared *program
-	source string
-	idle   chan *program
+	opts  Options
+	root  *node
+	bytes int
 }
 
-// Compile returns an error, fit to show to an operator, if doc is unusable.
-// The Schema shares no memory with doc.
-func Compile(doc strictjson.Value, opts Options) (*Schema, error) {
-	if kind := doc.Kind(); kind != strictjson.Object && kind != strictjson.Bool {
-		return nil, fmt.Errorf("a schema must be an object or a boolean, got %s", kind)
-	}
-	opts.Expansion = cmp.Or(opts.Expansion, 100_000)
-	opts.StepsPerValue = cmp.Or(opts.StepsPerValue, 1000)
-	opts.PatternTimeout = cmp.Or(opts.PatternTimeout, 250*time.Millisecond)
-	source := strings.Clone(doc.Raw())
-	first, err := compile(source, opts)
-	if err != nil {
-		return nil, err
-	}
-	s := &Schema{opts: opts, size: 112 + first.size, shared: first}
-	if first.exclusive {
-		s.size, s.shared, s.source, s.idle = s.size+len(source), nil, source, make(chan *program, 2*runtime.NumCPU())
-		s.idle <- first
-	}
-	return s, nil
-}
-
-// Size is about how many bytes the schema takes.
-func (s *Schema) Size() int { return s.size }
+// Size is about how many bytes the schema takes, however it is used.
+func (s *Schema) Size() int { return s.bytes }
 
 // Validate returns nil, a [*Violations], a [*LookAlikeError] or a [*LimitError].
 // No error holds a value from v, or shares memory with it.
@@ -76,33 +45,12 @@ func (s *Schema) Validate(v strictjson.Value) error { return s.validate(v, false
 // They then hold no text from v at all.
 func (s *Schema) ValidateMasked(v strictjson.Value) error { return s.validate(v, true) }
 
-func (s *Schema) validate(v strictjson.Value, masked bool) (err error) {
-	if s.shared != nil {
-		return s.shared.validate(v, s.opts, masked)
-	}
-	var own *program
-	select {
-	case own = <-s.idle:
-	default:
-		if own, err = compile(s.source, s.opts); err != nil {
-			return unverifiable()
-		}
-	}
-	err = own.validate(v, s.opts, masked)
-	select {
-	case s.idle <- own:
-	default:
-	}
-	return err
-}
-
-// unverifiable is the verdict when the library gives none. Its own words could quote the value.
+// unverifiable is the verdict after a panic, whose own words could quote the value.
 func unverifiable() error {
 	return &Violations{List: []Violation{{Path: rootPath, Message: "the schema cannot be evaluated for this value"}}}
 }
 
-// A refusal travels as a panic, which is the one way out of the library's
-// recursion that `not` and `anyOf` cannot take for a mismatch.
+// A refusal travels as a panic, so that `not` and `anyOf` cannot take it for a mismatch.
 type refusal struct{ err error }
 
 func refuse(err error) { panic(refusal{err}) }
@@ -117,5 +65,3 @@ func catch(err *error, fallback func() error) {
 		*err = fallback()
 	}
 }
-
-func uncompilable() error { return errors.New("the schema cannot be compiled") }

@@ -4,9 +4,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v5"
 
 	"toolpin/internal/strictjson"
 )
@@ -53,12 +54,6 @@ func outsideData(t *testing.T, globs ...string) map[string]strictjson.Value {
 	return files
 }
 
-// suiteExceptions are the cases that docs/schemas.md lists.
-var suiteExceptions = map[string][]string{"draft2020-12": {
-	"dynamicRef.json: $dynamicRef skips over intermediate resources - direct reference: integer property passes",
-	"dynamicRef.json: $dynamicRef skips over intermediate resources - direct reference: string property fails",
-}}
-
 func TestJSONSchemaSuite(t *testing.T) {
 	for i, name := range []string{"draft4", "draft6", "draft7", "draft2019-09", "draft2020-12"} {
 		t.Run(name, func(t *testing.T) {
@@ -71,7 +66,8 @@ func TestJSONSchemaSuite(t *testing.T) {
 						continue
 					}
 					for test := range group.Get("tests").Elements() {
-						if ran++; err != nil || !agrees(s, test) {
+						ran++
+						if err != nil || !agrees(s, test) {
 							failed = append(failed, file+": "+group.Get("description").Text()+": "+test.Get("description").Text())
 							t.Log(failed[len(failed)-1], err)
 						}
@@ -79,7 +75,7 @@ func TestJSONSchemaSuite(t *testing.T) {
 				}
 			}
 			t.Logf("%d of %d cases pass", ran-len(failed), ran)
-			if slices.Sort(failed); !slices.Equal(failed, suiteExceptions[name]) {
+			if len(failed) > 0 {
 				t.Errorf("failed cases:\n%s", strings.Join(failed, "\n"))
 			}
 		})
@@ -100,7 +96,7 @@ func agrees(s *Schema, test strictjson.Value) bool {
 	return violates && err.Error() != unverifiable().Error()
 }
 
-func declaring(t *testing.T, doc strictjson.Value, d draft) strictjson.Value {
+func declaring(t *testing.T, doc strictjson.Value, d *jsonschema.Draft) strictjson.Value {
 	if doc.Kind() != strictjson.Object || doc.Get("$schema").Exists() {
 		return doc
 	}
@@ -124,7 +120,8 @@ func TestEveryCorpusSchemaCompiles(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d schemas", compiled); compiled == 0 {
+	t.Logf("%d schemas", compiled)
+	if compiled == 0 {
 		t.Error("the corpus has no schemas")
 	}
 }

@@ -1,51 +1,53 @@
 package schema
 
 import (
+	"regexp/syntax"
+	"strings"
+
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
 	"toolpin/internal/strictjson"
 )
 
-// textRules holds `pattern`, and `format` where it is asserted.
-type textRules struct {
-	pattern *pattern
-	format  string
-}
+// goRegex is what the format "regex" means in a metaschema, as it does when the library checks a schema.
+const goRegex = "Go regex"
 
-func (l *linker) takeText(s *jsonschema.Schema) *textRules {
-	var t textRules
+func (l *linker) linkText(n *node, s *jsonschema.Schema) {
 	if s.Pattern != nil {
-		t.pattern, s.Pattern = l.pattern(s.Pattern.String()), nil
+		p := l.linkPattern(s.Pattern.String())
+		expected := "expected a string matching " + p.shown
+		l.addBytesOf(expected)
+		n.add(strictjson.String, func(e evaluation) *report { return reportUnless(p.matches(&e.budget, e.value.Text()), expected) })
 	}
-	if l.opts.AssertFormats && jsonschema.Formats[s.Format] != nil {
-		t.format = s.Format
+	assertsFormats := l.opts.AssertFormats || l.inMetaschema
+	if !assertsFormats || jsonschema.Formats[s.Format] == nil {
+		return
 	}
-	if t == (textRules{}) {
-		return nil
+	format, expected := s.Format, "expected a string in the format "+quote(s.Format)
+	if l.inMetaschema && format == "regex" {
+		format = goRegex
 	}
-	return &t
-}
-
-func (t *textRules) check(b *budget, v strictjson.Value) (found *report) {
-	if t == nil {
-		return nil
-	}
-	text := v.Text()
-	if t.pattern != nil && !t.pattern.matches(b, text) {
-		found = found.add(nil, "expected a string matching "+t.pattern.String())
-	}
-	if t.format != "" && !hasFormat(b, text, t.format) {
-		found = found.add(nil, "expected a string in the format "+quote(t.format))
-	}
-	return found
+	l.addBytesOf(expected)
+	n.add(strictjson.String, func(e evaluation) *report {
+		return reportUnless(hasFormat(&e.budget, e.value.Text(), format), expected)
+	})
 }
 
 func hasFormat(b *budget, text, format string) bool {
-	if format == "regex" {
+	switch format {
+	case "regex":
 		b.spend(64 * parseCost(text))
 		_, err := compileBacktracking(text)
 		return err == nil
+	case goRegex:
+		// One class can take Go's parser milliseconds, so the price rises with all that it has read.
+		weight := 1 + len(text)/bytesPerValue + 16*(strings.Count(text, "{")+strings.Count(text, `\`)+strings.Count(text, "["))
+		b.regexWeight += weight
+		b.spend(weight * b.regexWeight / 4)
+		_, err := syntax.Parse(text, syntax.Perl)
+		return err == nil
+	default:
+		b.spend(4 + len(text)/8)
+		return jsonschema.Formats[format](text)
 	}
-	b.spend(4 + len(text)/8)
-	return jsonschema.Formats[format](text)
 }

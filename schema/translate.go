@@ -13,8 +13,8 @@ const (
 		`\x{2060}-\x{2FFF}\x{3001}-\x{FEFE}\x{FF00}-\x{10FFFF}`
 )
 
-// token matches one unit of a pattern.
-var token = regexp.MustCompile(`(?s)\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|[pP]\{[A-Z][a-z]?\}|.)|.`)
+// ecmaUnit matches one unit of a pattern.
+var ecmaUnit = regexp.MustCompile(`(?s)\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|[pP]\{[A-Z][a-z]?\}|.)|.`)
 
 // Go reads a count with a leading zero as literal text.
 var paddedCount = regexp.MustCompile(`[{,]0\d`)
@@ -27,8 +27,8 @@ func translate(source string) (string, bool) {
 	}
 	var out strings.Builder
 	inClass := false
-	for _, span := range token.FindAllStringIndex(source, -1) {
-		before, unit, after := source[:span[0]], source[span[0]:span[1]], source[span[1]:]
+	for _, at := range ecmaUnit.FindAllStringIndex(source, -1) {
+		before, unit, after := source[:at[0]], source[at[0]:at[1]], source[at[1]:]
 		ok := true
 		switch {
 		case unit[0] == '\\':
@@ -57,8 +57,9 @@ func translate(source string) (string, bool) {
 
 // endsRange reports whether a set such as \w is next to a dash that could make a range.
 func endsRange(before, escape, after string) bool {
-	return strings.ContainsAny(escape[1:], "dDwWsSpP") &&
-		(strings.HasSuffix(before, "-") || strings.HasPrefix(after, "-") && !strings.HasPrefix(after, "-]"))
+	isSet := strings.ContainsAny(escape[1:], "dDwWsSpP")
+	dashFollows := strings.HasPrefix(after, "-") && !strings.HasPrefix(after, "-]")
+	return isSet && (strings.HasSuffix(before, "-") || dashFollows)
 }
 
 func translateEscape(escape string, inClass bool) (string, bool) {

@@ -9,8 +9,7 @@ import (
 	"toolpin/internal/strictjson"
 )
 
-// typeSet is the `type` keyword, and is zero where there is none. The library
-// would expand a number to all its digits to tell whether it is an integer.
+// typeSet is the `type` keyword, and is zero where there is none.
 type typeSet uint8
 
 const (
@@ -25,11 +24,10 @@ const (
 
 var typeNames = []string{"object", "array", "string", "integer", "number", "boolean", "null"}
 
-func takeTypes(s *jsonschema.Schema) (types typeSet) {
+func typesOf(s *jsonschema.Schema) (types typeSet) {
 	for _, name := range s.Types {
 		types |= 1 << slices.Index(typeNames, name)
 	}
-	s.Types = nil
 	return types
 }
 
@@ -38,11 +36,19 @@ var typeOfKind = [...]typeSet{
 	strictjson.String: typeString, strictjson.Array: typeArray, strictjson.Object: typeObject,
 }
 
-func typeOf(v strictjson.Value) typeSet { return typeOfKind[v.Kind()] }
+func (t typeSet) has(v strictjson.Value) bool {
+	return t&typeOfKind[v.Kind()] != 0 || t&typeInteger != 0 && v.IsInteger()
+}
 
-func (t typeSet) admits(v strictjson.Value) bool {
-	got := typeOf(v)
-	return t == 0 || t&got != 0 || got == typeNumber && t&typeInteger != 0 && strictjson.ParseDecimal(v.Raw()).Exponent >= 0
+func (t typeSet) check(v strictjson.Value) *report {
+	if t == 0 || t.has(v) {
+		return nil
+	}
+	return t.mismatch(v)
+}
+
+func (t typeSet) mismatch(v strictjson.Value) *report {
+	return (&report{wanted: t}).add(nil, "expected "+t.String()+", got "+typeOfKind[v.Kind()].String())
 }
 
 func (t typeSet) String() string {

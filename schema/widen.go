@@ -8,22 +8,10 @@ import (
 	"toolpin/internal/strictjson"
 )
 
-func isTextRule(keyword string) bool {
-	switch keyword {
-	case "pattern", "format", "enum", "const", "minLength", "maxLength":
-		return true
-	default:
-		return false
-	}
-}
+var textKeywords = []string{"pattern", "format", "enum", "const", "minLength", "maxLength"}
 
-func hasTextRule(v strictjson.Value) bool {
-	for keyword := range v.Members() {
-		if isTextRule(keyword) {
-			return true
-		}
-	}
-	return false
+func hasTextKeyword(v strictjson.Value) bool {
+	return slices.ContainsFunc(textKeywords, func(keyword string) bool { return v.Get(keyword).Exists() })
 }
 
 const siblingSchema = `{"type":"string","description":"Set by the gateway. Leave it out."}`
@@ -38,23 +26,24 @@ func (r *relaxer) result() string {
 
 func (r *relaxer) write(v strictjson.Value) string {
 	var patch strictjson.Patch
-	if r.edit(v, &patch); patch.Empty() {
+	r.edit(v, &patch)
+	if patch.Empty() {
 		return v.Raw()
 	}
 	return strictjson.View(patch.Apply(v))
 }
 
 func (r *relaxer) edit(v strictjson.Value, patch *strictjson.Patch) {
-	if v.Kind() < strictjson.Array {
+	if !isContainer(v) {
 		return
 	}
-	for element := range v.Elements() {
-		r.edit(element, patch)
+	for item := range v.Elements() {
+		r.edit(item, patch)
 	}
 	var alternatives []string
 	for keyword, member := range v.Members() {
 		switch {
-		case keyword == "oneOf" && r.choices[v]:
+		case keyword == "oneOf" && r.loosened[v]:
 			alternatives = append(alternatives, r.write(member))
 			patch.Remove(member)
 		case keyword == "allOf" && member.Kind() == strictjson.Array: // require writes it.
@@ -69,25 +58,25 @@ func (r *relaxer) edit(v strictjson.Value, patch *strictjson.Patch) {
 			patch.Set(v, sibling, siblingSchema)
 		}
 	}
-	if forNumber, widened := r.widened[v]; widened && (forNumber || hasTextRule(v)) {
+	if forNumber, widened := r.widened[v]; widened && (forNumber || hasTextKeyword(v)) {
 		alternatives = append(alternatives, r.widen(v, forNumber, patch))
 	}
 	r.require(v, alternatives, patch)
 }
 
-// widen takes the rules that a token would break out of v, and returns them and
+// widen takes the keywords that a token would break out of v, and returns them and
 // the token as two alternatives. `type` stays, which keeps an x-mcp-header valid.
 func (r *relaxer) widen(v strictjson.Value, forNumber bool, patch *strictjson.Patch) string {
-	var rules []string
+	var keywords []string
 	for keyword, member := range v.Members() {
-		if isTextRule(keyword) || keyword == "type" {
-			rules = append(rules, strictjson.Quote(keyword)+":"+member.Raw())
+		if slices.Contains(textKeywords, keyword) || keyword == "type" {
+			keywords = append(keywords, strictjson.Quote(keyword)+":"+member.Raw())
 			if keyword != "type" || forNumber {
 				patch.Remove(member)
 			}
 		}
 	}
-	return "[{" + strings.Join(rules, ",") + "}," + r.token + "]"
+	return "[{" + strings.Join(keywords, ",") + "}," + r.tokenSchema + "]"
 }
 
 // require makes v demand one of each list of alternatives. allOf, which OpenAI's
@@ -125,8 +114,9 @@ func (r *relaxer) redirect(ref string) string {
 		if !holder.Exists() {
 			break
 		}
-		if r.choices[holder] {
-			if moved[i] = "anyOf"; holder.Get("anyOf").IsSet() {
+		if r.loosened[holder] {
+			moved[i] = "anyOf"
+			if holder.Get("anyOf").IsSet() {
 				moved[i] = "allOf/" + strconv.Itoa(holder.Get("allOf").Len()) + "/anyOf"
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"toolpin/internal/strictjson"
 )
 
 // The most bytes of each part of an error.
@@ -30,9 +32,9 @@ type path struct {
 
 const namedMember, maskedMember = -1, -2
 
-func element(index int) *path { return &path{index: index} }
+func itemPath(index int) *path { return &path{index: index} }
 
-// then returns the single step p, which may be nil, followed by rest.
+// then returns p, which is nil or one level long, followed by rest.
 func (p *path) then(rest *path) *path {
 	if p == nil || rest == nil {
 		return cmp.Or(p, rest)
@@ -63,7 +65,7 @@ func (p *path) String() string {
 			text = fmt.Appendf(text, "[%d]", p.index)
 		case p.index == maskedMember:
 			text = append(text, ".*"...)
-		case p.key != "" && len(p.key) <= maxName && !strings.ContainsFunc(p.key, needsQuotes):
+		case isPlainName(p.key):
 			text = append(append(text, '.'), p.key...)
 		default:
 			text = fmt.Appendf(text, "[%s]", quote(p.key))
@@ -72,8 +74,11 @@ func (p *path) String() string {
 	return clip(string(text), maxPath)
 }
 
-func needsQuotes(r rune) bool {
-	return r > unicode.MaxASCII || r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+func isPlainName(key string) bool {
+	needsQuotes := func(r rune) bool {
+		return r > unicode.MaxASCII || r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	}
+	return key != "" && len(key) <= maxName && !strings.ContainsFunc(key, needsQuotes)
 }
 
 func clip(s string, limit int) string {
@@ -84,6 +89,14 @@ func clip(s string, limit int) string {
 }
 
 func quote(name string) string { return strconv.Quote(clip(name, maxName)) }
+
+var singleQuoteEscapes = strings.NewReplacer(`\"`, `"`, `'`, `\'`)
+
+// singleQuote spells a required name for [oneLine], which shows no more of it than this.
+func singleQuote(name string) string {
+	quoted := strconv.Quote(clip(name, maxPhrase))
+	return "'" + singleQuoteEscapes.Replace(quoted[1:len(quoted)-1]) + "'"
+}
 
 // oneLine cuts a phrase short and escapes what is not printable.
 func oneLine(phrase string) string {
@@ -99,18 +112,24 @@ func oneLine(phrase string) string {
 }
 
 // literal spells a value from the schema.
-func literal(v any) string {
-	if text, ok := v.(string); ok {
-		return strconv.Quote(clip(text, maxPhrase))
+func literal(v strictjson.Value) string {
+	if v.Kind() == strictjson.String {
+		return strconv.Quote(clip(v.Text(), maxPhrase))
 	}
-	spelled, _ := json.Marshal(v) //nolint:errchkjson // The value was decoded from JSON.
-	return oneLine(string(spelled))
+	return oneLine(encode(v.Any()))
+}
+
+// encode cannot fail, since v was decoded from JSON.
+func encode(v any) string {
+	text, _ := json.Marshal(v)
+	return string(text)
 }
 
 func list(items []string) string {
-	size := 0
+	length := 0
 	for i, item := range items {
-		if size += len(item) + 2; size > maxList && i > 0 {
+		length += len(item) + len(", ")
+		if length > maxList && i > 0 {
 			return fmt.Sprintf("%s and %d more", strings.Join(items[:i], ", "), len(items)-i)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 // Pydantic and Go's generators copy a pattern into the schema in the syntax of
 // Python, Rust or Go. What the `u` flag forbids has no other meaning than theirs.
 
-// foreignToken matches one unit of a pattern in any of those syntaxes.
-var foreignToken = regexp.MustCompile(`(?s)\(\?P<|\(\?P=\w+\)|\[:[a-z]+:\]|\\(?:[pP](?:\{[\w=]+\}|[A-Z])|x\{[[:xdigit:]]+\}|.)|.`)
+// foreignUnit matches one unit of a pattern in any of those syntaxes.
+var foreignUnit = regexp.MustCompile(`(?s)\(\?P<|\(\?P=\w+\)|\[:[a-z]+:\]|\\(?:[pP](?:\{[\w=]+\}|[A-Z])|x\{[[:xdigit:]]+\}|.)|.`)
 
 // needsFlag matches the units that mean plain letters without the `u` flag, and setUnit those that stand for many characters.
 var (
@@ -26,19 +26,19 @@ var posixClasses = map[string]string{
 	"[:space:]": `\x20\t-\r`, "[:upper:]": `A-Z`, "[:word:]": `_0-9A-Za-z`, "[:xdigit:]": `0-9A-Fa-f`,
 }
 
-// unicodeClasses holds the inside of a class for each escape that [Options.UnicodePatterns] widens.
+// unicodeClasses holds the inside of a class for each escape that [Options.UnicodePatterns] extends.
 var unicodeClasses = map[string]string{
 	`\d`: `\p{Nd}`, `\w`: `\p{L}\p{M}\p{N}\u200C\u200D\p{Pc}`,
 	`\D`: `\P{Nd}`, `\W`: `\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}\p{S}\p{Z}\p{C}`,
 }
 
 // respell returns a pattern in ECMAScript's syntax.
-func respell(source string, wide bool) string {
+func respell(source string, unicodeSets bool) string {
 	var out strings.Builder
 	inClass, foreign := false, false
-	units := foreignToken.FindAllString(source, -1)
+	units := foreignUnit.FindAllString(source, -1)
 	for i, unit := range units {
-		spelled := respellUnit(unit, inClass, wide)
+		spelled := respellUnit(unit, inClass, unicodeSets)
 		foreign = foreign || spelled != unit || needsFlag.MatchString(unit)
 		switch {
 		case unit == "[" || unit == "]":
@@ -47,7 +47,7 @@ func respell(source string, wide bool) string {
 			inClass = false // It was a class of its own, or it ended one.
 		case unit == "-" && inClass && slices.ContainsFunc(units[i-1:min(i+2, len(units))], setUnit.MatchString):
 			spelled = `\x2D` // Beside a set it makes no range, and the `u` flag forbids it.
-		case len(unit) == 2 && unit[0] == '\\' && !unicode.IsLetter(rune(unit[1])) && !unicode.IsDigit(rune(unit[1])):
+		case escapesPunctuation(unit):
 			spelled = fmt.Sprintf(`\x%02X`, unit[1]) // The new text needs the `u` flag, which forbids most of these.
 		}
 		out.WriteString(spelled)
@@ -58,18 +58,22 @@ func respell(source string, wide bool) string {
 	return out.String()
 }
 
-func respellUnit(unit string, inClass, wide bool) string {
-	property := len(unit) > 2 && (strings.HasPrefix(unit, `\p`) || strings.HasPrefix(unit, `\P`))
+func escapesPunctuation(unit string) bool {
+	return len(unit) == 2 && unit[0] == '\\' && !unicode.IsLetter(rune(unit[1])) && !unicode.IsDigit(rune(unit[1]))
+}
+
+func respellUnit(unit string, inClass, unicodeSets bool) string {
+	isProperty := len(unit) > 2 && (strings.HasPrefix(unit, `\p`) || strings.HasPrefix(unit, `\P`))
 	switch {
-	case property && len(unit) == len(`\pL`):
+	case isProperty && len(unit) == len(`\pL`):
 		return unit[:2] + "{" + unit[2:] + "}"
-	case property && unicode.Scripts[strings.Trim(unit[2:], "{}")] != nil:
+	case isProperty && unicode.Scripts[strings.Trim(unit[2:], "{}")] != nil:
 		return unit[:2] + "{Script=" + unit[3:]
 	case strings.HasPrefix(unit, `\x{`):
 		return `\u` + unit[2:]
-	case wide && unicodeClasses[unit] != "" && inClass:
+	case unicodeSets && unicodeClasses[unit] != "" && inClass:
 		return unicodeClasses[unit]
-	case wide && unicodeClasses[unit] != "":
+	case unicodeSets && unicodeClasses[unit] != "":
 		return "[" + unicodeClasses[unit] + "]"
 	case inClass && posixClasses[unit] != "":
 		return posixClasses[unit]
