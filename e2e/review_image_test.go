@@ -135,4 +135,9 @@ func TestNewImageIsAnnouncedOnce(t *testing.T) {
 	p.Stop()
 	contains(t, hooks.String(), `"type":"drift"`, "sha256:bbb")
 	equal(t, "the events", strings.Count(hooks.String(), `"kind":"image"`), 1)
+
+	rig.WriteFile(t, p.Dir, "toolpin.yaml", config("c"))
+	p.Start()
+	p.Stop()
+	contains(t, hooks.String(), "sha256:ccc")
 }

@@ -21,6 +21,9 @@ func (g *Guard) announceReviews(changes []pinning.Change) {
 			g.announceReview(c, described[c.Server] <= maxDescribed)
 		}
 	}
+	if len(described) > 0 {
+		g.Notifier.Save()
+	}
 }
 
 func (g *Guard) announceReview(c *pinning.Change, inFull bool) {

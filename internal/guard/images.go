@@ -37,4 +37,5 @@ func (g *Guard) announceImages(last, next *Snapshot) {
 		g.Audit.Append(&audit.Record{Event: audit.Pin, Action: "image", Server: name, To: string(pinning.Drifted), Image: image, Version: server.Version, Detail: change})
 		g.Notifier.Send(notify.Event{Type: notify.Drift, Server: name, Kind: "image", Name: image, Changes: []string{change}})
 	}
+	g.Notifier.Save()
 }

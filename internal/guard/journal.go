@@ -66,7 +66,7 @@ func (s *recordedState) leadsTo(c *pinning.Change) bool {
 
 // isServers reports whether a change is the server's doing, and decides nothing.
 func isServers(c *pinning.Change) bool {
-	return c.Decision.By == "" && (c.Action == "observe" || c.Action == "abandon")
+	return c.Decision.By == "" && (c.Action == "observe" || c.Action == "abandon" || c.Action == "evict")
 }
 
 // repeats reports whether the log has a change's move already, and can do without the change.

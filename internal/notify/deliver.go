@@ -2,9 +2,7 @@ package notify
 
 import (
 	"bytes"
-	"crypto/rand"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -18,22 +16,18 @@ import (
 )
 
 const (
-	retryFor      = time.Hour
+	retryFor      = 24 * time.Hour
 	maxRetryAfter = 300
 )
 
-// deliver posts one message until it is taken, refused or too old. Every try has the same id.
-func (n *Notifier) deliver(r route, message any, events int) {
-	body, err := json.Marshal(message)
-	if err != nil {
-		panic("notify: " + err.Error())
-	}
-	id, where, tries := "msg_"+rand.Text(), "", 0
+// deliver posts one message until it is taken, refused or too old. It reports false if a shutdown comes first.
+func (n *Notifier) deliver(r route, m *item) (settled bool) {
+	where, tries := "", 0
 	var last error
 	try := func() (struct{}, error) {
 		t := n.target(r)
 		if last = nil; t != nil {
-			where, last = t.where, n.post(r.url, t.signer, id, body)
+			where, last = t.where, n.post(r.url, t.signer, m.ID, m.Body)
 		}
 		if tries++; last != nil && tries == 1 {
 			n.log.Warn("a webhook failed", "webhook", where, "event", r.event, "error", last.Error())
@@ -42,13 +36,18 @@ func (n *Notifier) deliver(r route, message any, events int) {
 	}
 	delays := backoff.NewExponentialBackOff()
 	delays.InitialInterval, delays.Multiplier = n.pace, 2
-	_, err = backoff.Retry(n.closing, try, backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(retryFor))
+	left := max(retryFor-time.Since(m.Time), time.Nanosecond)
+	_, err := backoff.Retry(n.closing, try, backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(left))
 	if err != nil && n.closing.Err() != nil && !errors.Is(err, backoff.ErrPermanent) {
-		_, err = try()
+		if _, err = try(); err != nil && !errors.Is(err, backoff.ErrPermanent) {
+			n.log.Warn("a webhook is left for the next start, or another replica", "webhook", where, "event", r.event, "events", m.Count, "error", last.Error())
+			return false
+		}
 	}
 	if err != nil {
-		n.log.Error("a webhook was not delivered", "webhook", where, "event", r.event, "events", events, "tries", tries, "error", fmt.Sprint(last))
+		n.log.Error("a webhook was not delivered", "webhook", where, "event", r.event, "events", m.Count, "tries", tries, "error", fmt.Sprint(last))
 	}
+	return true
 }
 
 func (n *Notifier) post(url string, signer *standardwebhooks.Webhook, id string, body []byte) error {

@@ -37,6 +37,8 @@ type Event struct {
 	User       string `json:"user,omitempty"`
 	Agent      string `json:"agent,omitempty"`
 	Tenant     string `json:"tenant,omitempty"`
+	// Credential tells apart callers who have no identity, for their share of the queue. It is never sent.
+	Credential string `json:"-"`
 	// Roles are the roles that must approve.
 	Roles    []string `json:"roles,omitempty"`
 	Rollback string   `json:"rollback,omitempty"`

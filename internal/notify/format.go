@@ -2,14 +2,16 @@ package notify
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 )
 
+const slack = "slack"
+
 const (
-	jsonEvents  = 100
-	slackEvents = 10
+	jsonEvents   = 100
+	slackEvents  = 10
+	slackCallers = 100
 	// slackText is under the 3,000 characters that Slack takes in a section.
 	slackText = 2900
 )
@@ -21,13 +23,31 @@ type jsonMessage struct {
 	Data      batch     `json:"data"`
 }
 
-// split divides a batch among JSON messages. The last counts the events for which the queue had no room.
-func (b batch) split() (parts []batch) {
-	for events := range slices.Chunk(b.Events, jsonEvents) {
-		parts = append(parts, batch{len(events), events})
+// A batch is events of one type. Count includes those that are not listed.
+type batch struct {
+	Count  int     `json:"count"`
+	Events []Event `json:"events"`
+}
+
+func (r route) body(b batch, now time.Time) []byte {
+	if r.format == slack {
+		return encode(slackMessage(r.event, b))
 	}
-	parts[len(parts)-1].Count += b.Count - len(b.Events)
-	return parts
+	return encode(jsonMessage{r.event, now, b})
+}
+
+// slackShown returns how many of the events, which take turns, Slack shows. They fill
+// whole messages, and name every server, and every caller within the first slackCallers.
+func slackShown(events []*item) (shown int) {
+	servers, callers := map[string]bool{}, map[[2]string]bool{}
+	for i, e := range events {
+		caller := [2]string{e.Event.Server, e.Caller}
+		if !servers[e.Event.Server] || !callers[caller] && i < slackCallers {
+			shown = (i/slackEvents + 1) * slackEvents
+		}
+		servers[e.Event.Server], callers[caller] = true, true
+	}
+	return min(shown, len(events))
 }
 
 // The commands hold no name, because people paste them into a shell and servers choose the names.
@@ -48,12 +68,12 @@ func slackMessage(t Type, b batch) object {
 		title = "toolpin: " + fmt.Sprintf(wording[t].many, b.Count)
 	}
 	blocks := []object{slackBlock("header", title)}
-	for _, e := range b.Events[:min(len(b.Events), slackEvents)] {
+	for _, e := range b.Events {
 		blocks = append(blocks, slackBlock("section", slackEscape(e.describe())))
 	}
 	next := wording[t].next
-	if b.Count > slackEvents {
-		next = fmt.Sprintf("… and %d more. %s", b.Count-slackEvents, next)
+	if more := b.Count - len(b.Events); more > 0 {
+		next = fmt.Sprintf("… and %d more. %s", more, next)
 	}
 	return object{"text": title, "blocks": append(blocks, slackBlock("section", next)), "unfurl_links": false, "unfurl_media": false}
 }

@@ -2,15 +2,15 @@ package notify
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
 	"time"
-)
 
-// maxQueue is how many events wait on one route. Further ones are only counted.
-const maxQueue = 1000
+	"toolpin/internal/store"
+)
 
 // Notifier delivers events. Each route has its own queue, so that neither a dead
 // receiver nor a flood of new tools delays an approval request. It is safe for concurrent use.
@@ -25,21 +25,22 @@ type Notifier struct {
 	close, abort     context.CancelFunc
 	workers          sync.WaitGroup
 
+	// These are set by [Notifier.Keep]. The keeper runs until ended is closed.
+	outbox    *outbox
+	owner     string
+	routeKeys []string
+	keeper    sync.WaitGroup
+	ended     <-chan struct{}
+	end       context.CancelFunc
+
 	mu      sync.Mutex
 	targets *Targets
-	// queues has an entry for each route that has a worker.
-	queues map[route]*batch
-}
-
-// A batch is events of one type. Count includes those for which there was no room.
-type batch struct {
-	Count  int     `json:"count"`
-	Events []Event `json:"events"`
+	lanes   map[route]*lane
 }
 
 // New returns a notifier with no targets.
 func New(log *slog.Logger) *Notifier {
-	n := &Notifier{log: log, pace: time.Second, targets: &Targets{}, queues: map[route]*batch{}}
+	n := &Notifier{log: log, pace: time.Second, targets: &Targets{}, lanes: map[route]*lane{}}
 	n.client = &http.Client{
 		Timeout: 15 * time.Second,
 		// A redirect would take a signed message to a place that nobody configured.
@@ -47,6 +48,8 @@ func New(log *slog.Logger) *Notifier {
 	}
 	n.closing, n.close = context.WithCancel(context.Background())
 	n.aborted, n.abort = context.WithCancel(context.Background())
+	keeping, end := context.WithCancel(context.Background())
+	n.ended, n.end = keeping.Done(), end
 	return n
 }
 
@@ -57,70 +60,68 @@ func (n *Notifier) Use(targets *Targets) {
 	n.targets = targets
 }
 
-// Send queues an event. It never blocks.
+// Send queues an event. It never blocks, and the event is kept a moment later.
 func (n *Notifier) Send(e Event) {
-	e = e.printable()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for r := range n.targets.routes {
-		if r.event != e.Type || n.closing.Err() != nil {
-			continue
-		}
-		queue := n.queues[r]
-		if queue == nil {
-			queue = new(batch)
-			n.queues[r] = queue
-			n.workers.Go(func() { n.work(r) })
-		}
-		if queue.Count++; len(queue.Events) < maxQueue {
-			queue.Events = append(queue.Events, e)
+	for r, item := range n.itemsOf(e) {
+		if n.closing.Err() == nil {
+			n.own(item)
+			n.admit(r, item)
 		}
 	}
 }
 
-// Close gives what is queued a last try, until ctx ends.
+// Save returns once a crash would lose none of the events sent so far. It waits for the store only briefly.
+func (n *Notifier) Save() { n.outbox.save() }
+
+// Writes returns what keeps an approval request's event, for the transaction that opens the request.
+// [Notifier.Send] follows it. If the process ends between the two, another sends the event.
+func (n *Notifier) Writes(e Event) (writes []store.Write) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, item := range n.itemsOf(e) {
+		item.encode()
+		writes = append(writes, item.write())
+	}
+	return writes
+}
+
+// itemsOf returns an event's item on each route that takes it. The caller holds mu.
+func (n *Notifier) itemsOf(e Event) map[route]*item {
+	items := map[route]*item{}
+	for r := range n.targets.routes {
+		if r.event != e.Type {
+			continue
+		}
+		name, id := n.nameOf(r), e.ID
+		if e.Type != ApprovalRequest || id == "" {
+			id = rand.Text()
+		}
+		items[r] = &item{
+			key: itemPrefix + store.Hash(name, id), Route: name, Time: time.Now().UTC(),
+			Event: new(e.printable()), Caller: store.Hash(name, e.User, e.Agent, e.Tenant, e.Credential),
+		}
+	}
+	return items
+}
+
+// Close gives what is queued a last try, until ctx ends. What is not delivered stays in the store, which must still be open.
 func (n *Notifier) Close(ctx context.Context) error {
 	n.mu.Lock()
 	n.close()
-	idle := len(n.queues) == 0
+	idle := len(n.lanes) == 0
 	n.mu.Unlock()
 	defer n.abort()
 	stop := context.AfterFunc(ctx, n.abort)
 	n.workers.Wait()
-	if !stop() && !idle {
+	inTime := stop()
+	n.end()
+	n.keeper.Wait()
+	if !inTime && !idle {
 		return fmt.Errorf("deliver the last webhooks: %w", ctx.Err())
 	}
 	return nil
-}
-
-// work empties a route's queue. The longer events keep coming, the more of them share a message.
-func (n *Notifier) work(r route) {
-	for pause := n.pace; ; pause = min(2*pause, 30*n.pace) {
-		select {
-		case <-time.After(pause):
-		case <-n.closing.Done():
-		}
-		taken := n.take(r)
-		if taken.Count == 0 {
-			return
-		}
-		if r.format == "slack" {
-			n.deliver(r, slackMessage(r.event, taken), taken.Count)
-			continue
-		}
-		for _, part := range taken.split() {
-			n.deliver(r, jsonMessage{r.event, time.Now().UTC(), part}, part.Count)
-		}
-	}
-}
-
-func (n *Notifier) take(r route) (taken batch) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if taken, *n.queues[r] = *n.queues[r], taken; taken.Count == 0 {
-		delete(n.queues, r)
-	}
-	return taken
 }
 
 func (n *Notifier) target(r route) *target {

@@ -25,12 +25,16 @@ func (s *Service) openGuard(ctx context.Context) error {
 		return err
 	}
 	services := guard.Services{Log: s.log, Notifier: notify.New(s.log)}
-	s.onStop(s.warnOnly("deliver the last webhooks", services.Notifier.Close))
 
 	if services.Store, err = store.Open(ctx, first.Store, s.options.State.Store(), first.Limits.Counters, fingerprints(first.keys)); err != nil {
 		return err
 	}
 	s.onStop(func(context.Context) error { return services.Store.Close() })
+
+	// The guard announces new images as it starts.
+	services.Notifier.Use(first.webhooks)
+	services.Notifier.Keep(notify.Keeping{Store: services.Store, Shared: first.Store != nil, File: s.options.State.Webhooks(), Keys: first.keys})
+	s.onStop(s.warnOnly("deliver the last webhooks", services.Notifier.Close))
 
 	if services.Audit, err = audit.Open(s.options.State.Audit(), s.auditOptions(first, services.Store)); err != nil {
 		return err

@@ -114,8 +114,8 @@ func storeSettings(section *config.Store) *config.Store {
 
 func (s *Service) use(next *settings) {
 	s.settings.Store(next)
-	s.guard.Use(next.Snapshot)
 	s.guard.Notifier.Use(next.webhooks)
+	s.guard.Use(next.Snapshot)
 	if s.options.Proxy != nil {
 		s.warnIfUnregistered(next.Config, s.options.Proxy.Server)
 	}

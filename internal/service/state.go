@@ -19,6 +19,9 @@ func (s State) Audit() string { return filepath.Join(string(s), "audit") }
 // Store returns the embedded store's file.
 func (s State) Store() string { return filepath.Join(string(s), "toolpin.db") }
 
+// Webhooks returns the file that holds undelivered webhooks while the store cannot.
+func (s State) Webhooks() string { return filepath.Join(string(s), "webhooks") }
+
 // Keyring returns the keyring's file: the config's, else the one in the folder. cfg may be nil.
 func (s State) Keyring(cfg *config.Config) string {
 	if cfg != nil && cfg.Keyring.File != "" {
