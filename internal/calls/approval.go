@@ -155,6 +155,9 @@ func (b *Book) Ask(ctx context.Context, p *Proposal) (opened *Request, d *mcp.De
 			p.Keys.sealed(proposalKey(request.ID), []byte(p.Args.Raw()), request.keep()),
 			// A grant can start just before its request would have expired.
 			g.asked.put(2*request.Lasts))
+		if p.Announce != nil {
+			tx.Writes = append(tx.Writes, p.Announce(request)...)
+		}
 		return tx, nil
 	})
 	if _, pastBudget := errors.AsType[*store.Refusal](err); pastBudget {

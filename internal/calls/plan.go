@@ -34,6 +34,8 @@ type Proposal struct {
 	// Retention is how long evidence is kept, and MaxOpen how many requests one caller may have waiting.
 	Retention time.Duration
 	MaxOpen   int
+	// Announce, if set, returns what else to write in the transaction that opens a request.
+	Announce func(*Request) []store.Write
 
 	argsHash string
 }

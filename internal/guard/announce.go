@@ -3,6 +3,7 @@ package guard
 import (
 	"sync"
 
+	"toolpin/internal/calls"
 	"toolpin/internal/notify"
 	"toolpin/internal/printable"
 	"toolpin/pinning"
@@ -42,6 +43,12 @@ func (g *Guard) announceReview(c *pinning.Change, inFull bool) {
 		}
 	}
 	g.Notifier.Send(event)
+}
+
+func (v *Visit) requestEvent(c *Call, r *calls.Request) notify.Event {
+	event := subjectEvent(notify.ApprovalRequest, &r.Subject)
+	event.ID, event.DecisionID, event.Roles, event.Credential = r.ID, c.DecisionID, r.Roles, v.credential()
+	return event
 }
 
 func sentences(differences []pinning.Difference) (all []string) {

@@ -7,7 +7,7 @@ import (
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
 	"toolpin/internal/mcp"
-	"toolpin/internal/notify"
+	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
 )
 
@@ -136,6 +136,7 @@ func (v *Visit) ask(c *Call) {
 		c.Denial = mcp.Unavailable(err)
 		return
 	}
+	c.plan.proposal.Announce = func(r *calls.Request) []store.Write { return v.guard.Notifier.Writes(v.requestEvent(c, r)) }
 	var opened *calls.Request
 	if opened, c.Denial = v.guard.Calls.Ask(v.ctx, c.plan.proposal); opened == nil {
 		return
@@ -143,7 +144,5 @@ func (v *Visit) ask(c *Call) {
 	record := SubjectRecord(&opened.Subject)
 	record.Event, record.Action, record.Approval, record.DecisionID = audit.Approval, "request", opened.ID, c.DecisionID
 	v.logFailure("write the audit log", v.guard.Audit.Commit(record))
-	event := subjectEvent(notify.ApprovalRequest, &opened.Subject)
-	event.ID, event.DecisionID, event.Roles = opened.ID, c.DecisionID, opened.Roles
-	v.guard.Notifier.Send(event)
+	v.guard.Notifier.Send(v.requestEvent(c, opened))
 }
