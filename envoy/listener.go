@@ -27,6 +27,8 @@ func (b bootstrap) http() mapping {
 		{"server_header_transformation", "PASS_THROUGH"},
 		{"request_timeout", seconds(b.RequestTimeout)},
 		{"stream_idle_timeout", seconds(b.IdleTimeout)},
+		note("The overload manager closes a connection only after this."),
+		{"drain_timeout", "0.25s"},
 		{"http_protocol_options", inline{{"enable_trailers", true}}},
 		{"http2_protocol_options", mapping{
 			{"initial_stream_window_size", b.StreamWindow},
