@@ -11,28 +11,28 @@ import (
 const payNeedsApproval = "tools: {pay: {permissionClass: irreversible-write, policy: {requiredApprovals: [finance]}}}"
 
 // hooked returns neighbours that send to a receiver in each format.
-func hooked(t *testing.T) (n neighbours, program, people *rig.Receiver) {
+func hooked(t *testing.T) (n rig.Neighbours, program, people *rig.Receiver) {
 	program, people = rig.NewReceiver(t), rig.NewReceiver(t)
 	top := fmt.Sprintf("identity: {headers: {user: x-user}}\nlimits: {openApprovals: 200}\nwebhooks: [{url: %q, secretFile: %q}, {url: %q, format: slack}]",
 		program.URL, rig.WriteFile(t, t.TempDir(), "secret", rig.WebhookSecret), people.URL)
-	return newNeighbours(t, top, payNeedsApproval, payNeedsApproval), program, people
+	return rig.NewNeighbours(t, top, payNeedsApproval, payNeedsApproval), program, people
 }
 
 func TestOneServersDriftKeepsNoOtherOutOfWebhooks(t *testing.T) {
 	t.Parallel()
 	n, program, people := hooked(t)
-	list := n.churn()
+	list := n.Churn()
 	// While the first message waits, the queue fills.
 	program.SetDown(true)
 	people.SetDown(true)
 	list(true)
 	program.Refused("noisy")
 	people.Refused("noisy")
-	n.undisturbed(func() {
+	n.Undisturbed(func() {
 		for range 12 {
 			list(true)
 		}
-		n.quiet.List()
+		n.Quiet.List()
 		list(true)
 	})
 	program.SetDown(false)
@@ -47,23 +47,23 @@ func TestOneServersDriftKeepsNoOtherOutOfWebhooks(t *testing.T) {
 			counted += count
 		}
 	}
-	equal(t, "the events counted", counted, 14*len(manyTools)+1)
+	equal(t, "the events counted", counted, 14*len(rig.ManyTools)+1)
 }
 
 func TestOneCallersRequestsKeepNoOtherOutOfWebhooks(t *testing.T) {
 	t.Parallel()
 	n, program, people := hooked(t)
 	people.SetDown(true)
-	n.noisy.Call("pay", "{}")
+	n.Noisy.Call("pay", "{}")
 	people.Refused("noisy")
-	n.undisturbed(func() {
+	n.Undisturbed(func() {
 		for i := range 30 {
-			n.noisy.With("x-user", "mallory").Call("pay", fmt.Sprintf(`{"n":%d}`, i))
-			n.noisy.With("Authorization", "Bearer busy").Call("pay", fmt.Sprintf(`{"n":%d}`, i))
+			n.Noisy.With("x-user", "mallory").Call("pay", fmt.Sprintf(`{"n":%d}`, i))
+			n.Noisy.With("Authorization", "Bearer busy").Call("pay", fmt.Sprintf(`{"n":%d}`, i))
 		}
 	})
 	var ids []string
-	for _, c := range []rig.Client{n.noisy.With("x-user", "ann"), n.noisy.With("Authorization", "Bearer calm"), n.quiet} {
+	for _, c := range []rig.Client{n.Noisy.With("x-user", "ann"), n.Noisy.With("Authorization", "Bearer calm"), n.Quiet} {
 		ids = append(ids, approvalID(c.Call("pay", "{}")))
 	}
 	people.SetDown(false)
@@ -79,10 +79,10 @@ func TestWebhooksSurviveKillsWhileTheReceiverIsDown(t *testing.T) {
 	n, program, people := hooked(t)
 	program.SetDown(true)
 	people.SetDown(true)
-	n.churn()
+	n.Churn()
 	var request string
-	n.undisturbed(func() { request = approvalID(n.noisy.Call("pay", "{}")) })
-	n.quiet.List()
+	n.Undisturbed(func() { request = approvalID(n.Noisy.Call("pay", "{}")) })
+	n.Quiet.List()
 	// The first kill finds events, and the second messages that have been tried.
 	n.Kill()
 	n.Restart()

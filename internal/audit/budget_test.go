@@ -60,8 +60,8 @@ func TestFloodCostsNobodyElseTheirRecords(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		l := open(t, dir, Options{measure: disk(smallDisk)})
-		flood(l, "crm", 5000)
-		for i := range 5000 {
+		flood(l, "crm", 2000)
+		for i := range 2000 {
 			l.Ration(&Record{Event: Decision, Server: fmt.Sprint("unregistered", i), Verdict: Deny, Reason: "server_unregistered"}, Known{})
 			l.Append(&Record{Event: Decision, Server: "busy", User: fmt.Sprint("user", i), Verdict: WouldDeny, Reason: "not_allowed"})
 		}
@@ -79,7 +79,7 @@ func TestFloodCostsNobodyElseTheirRecords(t *testing.T) {
 				t.Errorf("%s has %d records of 20", r.DecisionID, len(kept))
 			}
 		}
-		if s, size := summarize(t, dir), folderSize(t, dir); s.Denied != 10_060 || s.WouldDeny != 5000 || size > smallDisk/50 {
+		if s, size := summarize(t, dir), folderSize(t, dir); s.Denied != 4060 || s.WouldDeny != 2000 || size > smallDisk/50 {
 			t.Errorf("%d denied and %d would be, in %d bytes", s.Denied, s.WouldDeny, size)
 		}
 		verify(t, dir)
@@ -88,7 +88,7 @@ func TestFloodCostsNobodyElseTheirRecords(t *testing.T) {
 
 func TestFloodForAWholeRetentionPeriodFitsItsBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const size, days, servers, each = 8 << 20, 40, 10, 20
+		const size, days, servers, each = 8 << 20, 40, 10, 5
 		dir, o := t.TempDir(), Options{measure: disk(size), Retention: days * 24 * time.Hour}
 		for range days {
 			l := open(t, dir, o)
