@@ -89,7 +89,15 @@ func (l *Log) start() error {
 		note.Time = time.Now().UTC()
 		l.queue.push(&note)
 	}
-	// The notes go first, because the new head hides what they are about.
+	// The notes go first, because the new head hides what they are about. On a full disk they wait for retention.
+	if w.write(l.queue.bodies, true) == nil {
+		l.queue.bodies = nil
+	}
+	notes, _ = l.removeExpired() // The chore tries again, and says what is wrong.
+	for _, note := range notes {
+		note.Time = time.Now().UTC()
+		l.queue.push(&note)
+	}
 	if err := w.write(l.queue.bodies, true); err != nil {
 		return err
 	}

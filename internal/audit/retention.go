@@ -2,42 +2,52 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"time"
 )
 
-// expire removes the files whose records are all past retention. The head says
-// so first, which is how Verify tells them from files that someone else removed.
 func (l *Log) expire(context.Context) error {
+	notes, err := l.removeExpired()
+	for i := range notes {
+		l.Append(&notes[i])
+	}
+	return err
+}
+
+// removeExpired removes the files whose records are all past retention, and returns the record that says so.
+// The head says it first, which is how Verify tells them from files that someone else removed. It needs no free block.
+func (l *Log) removeExpired() (notes []Record, err error) {
+	if l.options.Retention == 0 {
+		return nil, nil
+	}
 	files, err := segments(l.dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	files, through, err := l.expired(files, time.Now().Add(-l.options.Retention))
 	if err != nil || len(files) == 0 {
-		return err
-	}
-	if err := l.Commit(upkeep(actionExpired, "removing the files up to %s", filepath.Base(files[len(files)-1].path))); err != nil {
-		return err
+		return nil, err
 	}
 	if err := l.markExpired(through); err != nil {
-		return err
+		return nil, err
 	}
 	for _, s := range files {
-		if err := os.Remove(s.path); err != nil {
-			return err
-		}
+		err = errors.Join(err, os.Remove(s.path))
 	}
-	return nil
+	return []Record{upkeep(actionExpired, "removed the files up to %s", filepath.Base(files[len(files)-1].path))}, err
 }
 
 // expired returns the oldest files that end before cutoff, and their last record.
 // It goes by authentic records, since anyone can give a file an old name or date.
 func (l *Log) expired(files []segment, cutoff time.Time) (old []segment, through uint64, err error) {
 	records, today := newSigner(l.options.Keys, recordPurpose), dayOf(time.Now())
+	l.turn <- struct{}{}
+	current, isOpen := l.writer.current.number, l.writer.file != nil
+	<-l.turn
 	for i, s := range files {
-		if s.day >= today {
+		if mayGrow := isOpen && s.number == current && s.day >= today; mayGrow {
 			break
 		}
 		var last *Record
@@ -64,7 +74,7 @@ func (l *Log) expired(files []segment, cutoff time.Time) (old []segment, through
 func (l *Log) markExpired(through uint64) error {
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
-	if err := l.Err(); err != nil {
+	if err := l.Err(); errors.Is(err, ErrClosed) {
 		return err
 	}
 	l.writer.head.Expired = max(l.writer.head.Expired, through)
