@@ -116,7 +116,7 @@ func TestReleasedBackupImportsWhole(t *testing.T) {
 	r := unpackRelease(t)
 	rig.Must(t, os.Remove(r.path("state/toolpin.db")))
 	rig.Must(t, os.RemoveAll(r.path("state/audit")))
-	r.Do("store", "import", "--config", r.path("toolpin.yaml"), r.path("backup"))
+	r.Do("store", "import", "--confirm", "--config", r.path("toolpin.yaml"), r.path("backup"))
 	r.Start()
 	r.isWhole(t)
 	r.server.Denies(r.With("x-user", "ann"), "pay", `{"n":2}`, "approval_required")

@@ -108,10 +108,7 @@ func (r *Registry) Flush(ctx context.Context) error {
 }
 
 func (r *roster) flush(ctx context.Context) error {
-	r.mu.RLock()
-	saved := len(r.dirty) == 0
-	r.mu.RUnlock()
-	if saved {
+	if !r.hasUnsaved() {
 		return nil
 	}
 	return r.inTurn(ctx, func() error {

@@ -9,16 +9,18 @@ import (
 
 func operatorsCommand() *cobra.Command {
 	list := operatorCommand("list", "List operators", func(cmd *cobra.Command, _ []string) error {
-		return perform(cmd, admin.ListOperators, admin.None{}, func(p *page, operators []policy.Operator) {
-			table(p, operators, "No operators but the local one.", "NAME USER ROLES ADDED BY", func(o policy.Operator) []string {
-				return []string{o.Name, o.User, commas(o.Roles), when(o.CreatedAt), o.CreatedBy}
-			})
-		})
+		return perform(cmd, admin.ListOperators, admin.None{}, showOperators)
 	})
 	remove := targetCommand("remove NAME", "Remove an operator and end their token", admin.RemoveOperator, func(p *page, o policy.Operator) {
 		p.line("removed operator %s", o.Name)
 	})
 	return group("operators", "Manage the people who review and approve", operatorsAddCommand(), list, remove)
+}
+
+func showOperators(p *page, operators []policy.Operator) {
+	table(p, operators, "No operators but the local one.", "NAME USER ROLES ADDED BY", func(o policy.Operator) []string {
+		return []string{o.Name, o.User, commas(o.Roles), when(o.CreatedAt), o.CreatedBy}
+	})
 }
 
 func operatorsAddCommand() *cobra.Command {

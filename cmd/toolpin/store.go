@@ -1,48 +1,121 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"toolpin/internal/admin"
 	"toolpin/internal/safefile"
 	"toolpin/internal/service"
 	"toolpin/internal/store"
 )
 
 func storeCommand() *cobra.Command {
-	initialise := withStore("init", "Mark an empty shared store as ready, once", func(cmd *cobra.Command, _ []string, db *store.DB) error {
-		return finished(cmd, "initialised", db.Init(cmd.Context()))
+	initialise := offlineCommand("init", "Mark an empty shared store as ready, once", func(cmd *cobra.Command, _ []string) error {
+		return finished(cmd, "initialised", withStore(cmd, service.Refuse, func(db *store.DB) error { return db.Init(cmd.Context()) }))
 	})
-	export := withStore("export", "Write a backup of the store; an embedded one must not be in use", func(cmd *cobra.Command, _ []string, db *store.DB) error {
-		return emit(cmd, safefile.Replace, func(w io.Writer) error { return db.Export(cmd.Context(), w) })
+	salvage := offlineCommand("recover", "Go on with what is left of a store that is lost, damaged or behind", func(cmd *cobra.Command, _ []string) error {
+		return restored(cmd, "recovered", false, withStore(cmd, service.SetAside, func(db *store.DB) error { return db.Recover(cmd.Context()) }))
 	})
+	return group("store", "Set up, back up and restore the store", require(initialise, "config"), storeExportCommand(), storeImportCommand(), salvage, storeConfirmCommand())
+}
+
+// offlineCommand is a [command] that reaches the store itself, with [withStore].
+func offlineCommand(use, short string, run func(*cobra.Command, []string) error) *cobra.Command {
+	cmd := command(use, short, run)
+	configFlag(cmd)
+	stateFlag(cmd)
+	return cmd
+}
+
+func withStore(cmd *cobra.Command, onDamage service.OnDamage, use func(*store.DB) error) error {
+	cfg, err := configFor(cmd, defaultServer)
+	if err != nil {
+		return err
+	}
+	return service.WithStore(cfg, stateOf(cmd), onDamage, use)
+}
+
+func storeExportCommand() *cobra.Command {
+	cmd := operatorCommand("export", "Write a backup of the store, which may be in use", func(cmd *cobra.Command, _ []string) error {
+		return emit(cmd, safefile.Replace, func(w io.Writer) error { return export(cmd, w) })
+	})
+	configFlag(cmd)
+	return fileFlag(cmd)
+}
+
+// export asks the running toolpin, unless there is none or the config names a shared store.
+func export(cmd *cobra.Command, w io.Writer) error {
+	cfg, err := configFor(cmd, defaultServer)
+	if err != nil {
+		return err
+	}
+	if remote := flag(cmd, "admin") != ""; remote || cfg.Store == nil {
+		if err := download(cmd, w); remote || !errors.Is(err, admin.ErrNotRunning) {
+			return err
+		}
+	}
+	return service.WithStore(cfg, stateOf(cmd), service.Refuse, func(db *store.DB) error { return db.Export(cmd.Context(), w) })
+}
+
+func download(cmd *cobra.Command, w io.Writer) error {
+	client, err := clientOf(cmd)
+	if err != nil {
+		return err
+	}
+	backup, err := admin.ExportStore.Open(cmd.Context(), client)
+	if err != nil {
+		return err
+	}
+	defer backup.Close()
+	return store.CopyBackup(w, backup)
+}
+
+func storeImportCommand() *cobra.Command {
 	var options store.ImportOptions
-	restore := withStore("import [FILE]", "Restore a backup, from FILE or standard input", func(cmd *cobra.Command, args []string, db *store.DB) error {
+	cmd := offlineCommand("import [FILE]", "Restore a backup, from FILE or standard input", func(cmd *cobra.Command, args []string) error {
 		backup, err := input(cmd, optional(args, 0))
 		if err != nil {
 			return err
 		}
 		defer backup.Close()
-		return finished(cmd, "imported", db.Import(cmd.Context(), backup, options))
+		onDamage := service.Refuse
+		if options.Replace {
+			onDamage = service.SetAside
+		}
+		return restored(cmd, "imported", options.Confirm, withStore(cmd, onDamage, func(db *store.DB) error { return db.Import(cmd.Context(), backup, options) }))
 	})
-	restore.Flags().BoolVar(&options.Replace, "replace", false, "overwrite a store that holds data")
-	restore.Flags().BoolVar(&options.NewKeyring, "new-keyring", false, "accept a backup from another keyring, whose sealed records are then lost")
-	return group("store", "Set up, back up and restore the store", require(initialise, "config"), fileFlag(export), restore)
+	cmd.Flags().BoolVar(&options.Replace, "replace", false, "overwrite a store that holds data")
+	cmd.Flags().BoolVar(&options.NewKeyring, "new-keyring", false, "accept a backup from another keyring, whose sealed records are then lost")
+	cmd.Flags().BoolVar(&options.Confirm, "confirm", false, "vouch that nothing was revoked, removed or blocked since the export, as when a stopped store is moved")
+	return cmd
 }
 
-func withStore(use, short string, run func(*cobra.Command, []string, *store.DB) error) *cobra.Command {
-	cmd := command(use, short, func(cmd *cobra.Command, args []string) error {
-		cfg, err := configFor(cmd, defaultServer)
-		if err != nil {
-			return err
-		}
-		return service.WithStore(cfg, stateOf(cmd), func(db *store.DB) error { return run(cmd, args, db) })
-	})
-	configFlag(cmd)
-	stateFlag(cmd)
-	return cmd
+func restored(cmd *cobra.Command, how string, confirmed bool, err error) error {
+	if err == nil && !confirmed {
+		defer cmd.PrintErrln("Every request is denied until you confirm it. With toolpin running, check `toolpin keys list`, `operators list`, " +
+			"`pins list` and `block`, repeat what they lack, and run `toolpin store confirm`.")
+	}
+	return finished(cmd, how, err)
+}
+
+func storeConfirmCommand() *cobra.Command {
+	var remark admin.Remark
+	return reasonFlag(operatorCommand("confirm", "Trust a restored store's pins, keys and operators again", func(cmd *cobra.Command, _ []string) error {
+		return perform(cmd, admin.ConfirmStore, remark, func(p *page, c admin.Confirmed) {
+			if c.Restore == nil {
+				p.line("the store awaits no confirmation")
+				return
+			}
+			p.line("the store is confirmed, with these keys, operators and blocks")
+			showKeys(p, c.Keys)
+			showOperators(p, c.Operators)
+			showBlocks(p, c.Blocks)
+		})
+	}), &remark.Reason)
 }
 
 func finished(cmd *cobra.Command, what string, err error) error {

@@ -53,6 +53,11 @@ func (a *API) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 func (a *API) serveOp(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	out, err := a.run(w, r)
+	if file, isFile := out.(download); isFile {
+		if err = file.serve(w); err == nil {
+			return
+		}
+	}
 	if err != nil {
 		refusal, ok := errors.AsType[*Error](err)
 		if !ok {
@@ -87,7 +92,11 @@ func (r *request) identify(token, op string) error {
 		}
 	}
 	r.tokenHash = store.Hash(token)
-	if r.operator = r.api.operator(r.tokenHash); r.operator == nil {
+	r.operator = r.api.operator(r.tokenHash)
+	if held := r.Store.Held(); r.operator == nil && held != nil {
+		return &Error{http.StatusUnauthorized, held.Error() + "; until then only the local token works, with --state"}
+	}
+	if r.operator == nil {
 		return &Error{http.StatusUnauthorized, "the token is missing or not known; use --state, or set $TOOLPIN_TOKEN to one from `toolpin operators add`"}
 	}
 	return nil
@@ -101,6 +110,9 @@ func lacksRole(operator *policy.Operator, role string) error {
 func (a *API) operator(tokenHash string) *policy.Operator {
 	if subtle.ConstantTimeCompare([]byte(tokenHash), []byte(store.Hash(a.Token))) == 1 {
 		return &policy.Operator{Name: policy.LocalOperator}
+	}
+	if a.Guard.Store.Held() != nil {
+		return nil
 	}
 	return a.Guard.Operators.Verify(tokenHash)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -54,30 +55,40 @@ func (c *Client) Publish(state string) (withdraw func() error, err error) {
 
 // Call runs the use case in the toolpin that c reaches. A refusal is an [*Error].
 func (o Op[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out, err error) {
-	body, err := json.Marshal(in)
+	body, err := c.post(ctx, o.name, in)
 	if err != nil {
 		return out, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(c.URL, "/")+"/v1/"+o.name, bytes.NewReader(body))
+	defer body.Close()
+	return out, json.NewDecoder(body).Decode(&out)
+}
+
+// post returns the body of a use case that succeeded.
+func (c *Client) post(ctx context.Context, name string, in any) (io.ReadCloser, error) {
+	body, err := json.Marshal(in)
 	if err != nil {
-		return out, invalid(err)
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(c.URL, "/")+"/v1/"+name, bytes.NewReader(body))
+	if err != nil {
+		return nil, invalid(err)
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token)
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if errors.Is(err, syscall.ECONNREFUSED) {
-		return out, fmt.Errorf("%w at %s", ErrNotRunning, c.URL)
+		return nil, fmt.Errorf("%w at %s", ErrNotRunning, c.URL)
 	}
 	if err != nil {
-		return out, err
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusOK {
-		return out, json.NewDecoder(response.Body).Decode(&out)
-	}
 	refusal := &Error{Status: response.StatusCode}
 	if json.NewDecoder(response.Body).Decode(refusal) != nil || refusal.Message == "" {
 		refusal.Message = fmt.Sprintf("%s answered %s; is that toolpin's admin address?", c.URL, response.Status)
 	}
-	return out, refusal
+	return nil, refusal
 }

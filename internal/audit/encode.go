@@ -54,6 +54,10 @@ func appendBody(b []byte, r *Record) []byte {
 	b = appendList(b, `,"sideEffects":`, r.SideEffects)
 	b = appendField(b, `,"rollback":`, r.Rollback)
 	b = appendField(b, `,"key":`, r.Key)
+	b = appendField(b, `,"idempotency":`, r.Idempotency)
+	if r.Derived {
+		b = append(b, `,"derived":true`...)
+	}
 	b = appendList(b, `,"changes":`, r.Changes)
 	b = appendField(b, `,"image":`, r.Image)
 	b = appendField(b, `,"version":`, r.Version)

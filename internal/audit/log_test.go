@@ -86,7 +86,7 @@ func verify(t testing.TB, dir string, want ...Damage) *Report {
 func TestEncoderWritesEveryFieldAsTextThatReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.OneOf(rapid.StringN(1, 20, -1), rapid.SampledFrom([]string{`","v":1`, opening, "a\\\n\u202e\U000e0041\x7f"}))
-		want := Record{Time: time.Unix(1800000000, 5).UTC(), DurationMs: 1.25, Count: 3, Last: time.Unix(1700000000, 7).UTC()}
+		want := Record{Time: time.Unix(1800000000, 5).UTC(), DurationMs: 1.25, Count: 3, Derived: true, Last: time.Unix(1700000000, 7).UTC()}
 		for field, value := range reflect.ValueOf(&want).Elem().Fields() {
 			switch {
 			case field.Name == "Chain" || field.Name == "Seq":

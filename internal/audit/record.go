@@ -90,8 +90,11 @@ type Record struct {
 	Class          string   `json:"class,omitempty"`
 	SideEffects    []string `json:"sideEffects,omitempty"`
 	Rollback       string   `json:"rollback,omitempty"`
-	// Key is the id of an idempotency record or a virtual key.
+	// Key is the id of a virtual key.
 	Key string `json:"key,omitempty"`
+	// Idempotency names the record of a call's idempotency key, by a keyed hash. Derived says that the client sent no key.
+	Idempotency string `json:"idempotency,omitempty"`
+	Derived     bool   `json:"derived,omitempty"`
 	// Changes are a diff's sentences.
 	Changes []string `json:"changes,omitempty"`
 	Image   string   `json:"image,omitempty"`

@@ -9,7 +9,8 @@ import (
 
 // A once is the record under an idempotency key. Until it has a reply, its run says how the call stands.
 type once struct {
-	Run       string `json:"run"`
+	Run string `json:"run"`
+	// Arguments is empty if [Book.Recall] made the record.
 	Arguments string `json:"arguments"`
 	// Reply is sealed.
 	Reply string `json:"reply,omitempty"`
@@ -54,7 +55,7 @@ func (b *Book) planKey(ctx context.Context, p *Proposal, run *Run, claims *Claim
 		key.value = once{Run: run.ID, Arguments: p.arguments()}
 		claims.Writes = append(claims.Writes, key.put(0))
 		return nil
-	case key.value.Arguments != p.arguments():
+	case key.value.Arguments != "" && key.value.Arguments != p.arguments():
 		return mcp.Deny(mcp.IdempotencyConflict, "This idempotency key was used for a call with other arguments or credentials, so nothing was run. Use a new key for a new call.").
 			Because("the key belongs to %s", key.value.Run)
 	case first != nil:

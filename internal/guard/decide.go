@@ -91,7 +91,9 @@ func (v *Visit) enforces(c *Call) bool {
 	if c.Denial == nil || !v.observing {
 		return c.Denial != nil
 	}
-	if !v.policy.HasBlocks(v.guard.Blocks, v.name) {
+	// A store that is held may lack a block of any tool.
+	held := v.guard.Store.Held() != nil
+	if !held && !v.policy.HasBlocks(v.guard.Blocks, v.name) {
 		return false
 	}
 	if c.Method == mcp.ToolsCall && c.plan.Value.Exists() {
@@ -99,7 +101,7 @@ func (v *Visit) enforces(c *Call) bool {
 		if blocked != nil {
 			c.Denial = blocked
 		}
-		return blocked != nil
+		return held || blocked != nil
 	}
 	return !c.plan.Value.Exists() && (c.Denial.Reason == mcp.MalformedRequest || c.Denial.Reason == mcp.TooLarge)
 }

@@ -58,6 +58,7 @@ func (g *Guard) Explain(ctx context.Context, q *Question) (Explanation, error) {
 	m, _ := mcp.Read(value)
 	v := g.visit(ctx, &Origin{Server: q.Server})
 	v.caller, v.unidentified = v.policy.Suppose(q.Caller)
+	v.distrustIfHeld()
 	c := v.newCall(&m, cmp.Or(q.At, time.Now()))
 
 	e := Explanation{Decision: audit.Allow}

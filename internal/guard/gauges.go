@@ -23,7 +23,7 @@ func (g *Guard) addGauges() {
 	}
 	disk("toolpin_audit_disk_free_bytes", "Free space on the audit log's disk.", func(s audit.Space) float64 { return s.Free })
 	disk("toolpin_audit_disk_size_bytes", "Size of the audit log's disk.", func(s audit.Space) float64 { return s.Size })
-	flag("toolpin_store_up", "0 while the store is down or cannot be trusted.", func() bool { return g.Store.Health().Err == nil && g.Pins.Missing() == 0 })
+	flag("toolpin_store_up", "0 while the store is down or cannot be trusted.", func() bool { return g.Store.Health().Err == nil && g.Store.Held() == nil && g.Pins.Missing() == 0 })
 	flag("toolpin_keyring_behind", "1 while another replica has a newer key.", func() bool { return g.Store.Health().KeyringBehind })
 	g.Telemetry.Gauge("toolpin_store_staleness_seconds", "Time since this replica was last known to be up to date.", nil, func(sample sampler) {
 		if health := g.Store.Health(); health.Err != nil {

@@ -51,6 +51,8 @@ type Services struct {
 	Telemetry *telemetry.Telemetry
 	Notifier  *notify.Notifier
 	Log       *slog.Logger
+	// NoteDrift, if set, sees each change to a pin before the audit log and the store do, since both can fail.
+	NoteDrift func([]pinning.Change)
 	// Offline says that no server is ever listed. On one that the lock file does not name, every tool then counts as approved, with any arguments.
 	Offline bool
 }
@@ -58,7 +60,7 @@ type Services struct {
 // New loads the stored state and starts with this config.
 func New(ctx context.Context, snapshot *Snapshot, services Services) (g *Guard, err error) {
 	g = &Guard{Services: services, Calls: calls.NewBook(services.Store, snapshot.Store != nil), ledger: newLedger(services.Store)}
-	if g.Pins, err = pinning.Open(ctx, g.Store, g.journal); err != nil {
+	if g.Pins, err = pinning.Open(ctx, g.Store, g.noteAndJournal); err != nil {
 		return nil, err
 	}
 	if g.Keys, err = policy.OpenKeys(ctx, g.Store); err != nil {
@@ -75,6 +77,13 @@ func New(ctx context.Context, snapshot *Snapshot, services Services) (g *Guard, 
 	g.Use(snapshot)
 	g.addGauges()
 	return g, nil
+}
+
+func (g *Guard) noteAndJournal(changes []pinning.Change) error {
+	if g.NoteDrift != nil {
+		g.NoteDrift(changes)
+	}
+	return g.journal(changes)
 }
 
 func (g *Guard) followReplicas() {

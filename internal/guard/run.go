@@ -156,5 +156,8 @@ func SubjectRecord(s *calls.Subject) audit.Record {
 func RunRecord(r *calls.Run) audit.Record {
 	record := SubjectRecord(&r.Subject)
 	record.DecisionID, record.Approval, record.Approvers = r.ID, r.Approval, r.Approvers
+	if r.Memory != nil {
+		record.Idempotency, record.Derived = r.Memory.Key, r.Memory.Derived
+	}
 	return record
 }

@@ -103,6 +103,14 @@ func (v *Visit) Refresh() {
 	v.findServer(v.origin)
 	v.keys = v.guard.Keys.Unchanged()
 	v.caller, v.unidentified = v.policy.Identify(v.origin.Credentials, v.guard.Keys)
+	v.distrustIfHeld()
+}
+
+// distrustIfHeld denies every caller while the store may lack a revocation or a block.
+func (v *Visit) distrustIfHeld() {
+	if err := v.guard.Store.Held(); err != nil {
+		v.unidentified = mcp.Unavailable(err)
+	}
 }
 
 // Responding notes the response's status.

@@ -2,6 +2,7 @@
 package safefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -61,7 +62,11 @@ func publish(pending *renameio.PendingFile, path string, existing IfExists) (err
 	if err != nil {
 		return err
 	}
-	// The new name must reach the disk too.
+	return syncFolderOf(path)
+}
+
+// syncFolderOf puts a file's new name on disk.
+func syncFolderOf(path string) error {
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err
@@ -75,4 +80,22 @@ func Bytes(content []byte) func(io.Writer) error {
 		_, err := w.Write(content)
 		return err
 	}
+}
+
+// Reserve opens a file that is written in place, and first takes size bytes of the disk for it, so that
+// writing those needs no free block. What the file holds stays, and the rest reads as zeros.
+func Reserve(path string, size int64) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	end, err := file.Seek(0, io.SeekEnd)
+	if err == nil && end < size {
+		_, err = file.Write(make([]byte, size-end))
+		err = cmp.Or(err, file.Sync(), syncFolderOf(path))
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }

@@ -12,7 +12,7 @@ import (
 	"toolpin/internal/calls"
 	"toolpin/internal/guard"
 	"toolpin/internal/notify"
-	"toolpin/internal/store"
+	"toolpin/internal/recall"
 	"toolpin/internal/telemetry"
 )
 
@@ -26,10 +26,9 @@ func (s *Service) openGuard(ctx context.Context) error {
 	}
 	services := guard.Services{Log: s.log, Notifier: notify.New(s.log)}
 
-	if services.Store, err = store.Open(ctx, first.Store, s.options.State.Store(), first.Limits.Counters, fingerprints(first.keys)); err != nil {
+	if services.Store, err = s.openStore(ctx, first); err != nil {
 		return err
 	}
-	s.onStop(func(context.Context) error { return services.Store.Close() })
 
 	// The guard announces new images as it starts.
 	services.Notifier.Use(first.webhooks)
@@ -41,6 +40,12 @@ func (s *Service) openGuard(ctx context.Context) error {
 	}
 	s.onStop(func(context.Context) error { return services.Audit.Close() })
 
+	drift, err := s.openDrift()
+	if err != nil {
+		return err
+	}
+	services.NoteDrift = s.noteDrift
+
 	if services.Telemetry, err = telemetry.New(ctx, s.options.Version, s.log); err != nil {
 		return err
 	}
@@ -50,7 +55,12 @@ func (s *Service) openGuard(ctx context.Context) error {
 		return err
 	}
 	s.onStop(always(s.guard.Syncer.Close))
+	s.guard.Pins.Recall(drift)
 	s.use(first)
+	s.trust.keeper = recall.NewKeeper(s.guard, s.options.State.Audit())
+	if _, err := s.catchUp(ctx); err != nil {
+		return err
+	}
 	// The first call must find what a crash has left as unknown, not as running.
 	s.guard.Tidy(ctx)
 	return nil
@@ -84,17 +94,18 @@ func (s *Service) startChores(context.Context) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	chores.Go(func() { s.watch(ctx, hangups) })
 	chores.Go(func() { s.tidy(ctx) })
+	chores.Go(func() { s.followImports(ctx) })
 	return nil
 }
 
 // tidy also runs as soon as the store is back, since other replicas lack the drift that this one saw meanwhile.
 func (s *Service) tidy(ctx context.Context) {
 	var last error
-	epoch := s.guard.Store.Epoch()
 	for sweeps, looks := time.Tick(calls.SweepInterval), time.Tick(healthInterval); ctx.Err() == nil; {
 		select {
 		case <-sweeps:
 			s.guard.Tidy(ctx)
+			s.tendFiles()
 			s.logOutage(&last)
 		case <-looks:
 			if last == nil {
@@ -104,24 +115,9 @@ func (s *Service) tidy(ctx context.Context) {
 				s.log.Info("the store is back")
 				s.guard.Tidy(ctx)
 			}
-			s.followImport(ctx, &epoch)
 			s.announceReadiness()
 		case <-ctx.Done():
 		}
-	}
-}
-
-// followImport saves the drift that a backup lacked, and has servers listed again, once the store has a new epoch.
-func (s *Service) followImport(ctx context.Context, last *string) {
-	epoch := s.guard.Store.Epoch()
-	if epoch == *last || s.guard.Store.Importing() || s.guard.Store.Health().Err != nil {
-		return
-	}
-	*last = epoch
-	s.log.Warn("the store was imported; first-use trust is off from now on, and later decisions on blocks, keys and operators must be repeated")
-	s.guard.Tidy(ctx)
-	for name := range s.settings.Load().Servers {
-		s.guard.Syncer.Poke(name)
 	}
 }
 

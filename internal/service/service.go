@@ -51,6 +51,7 @@ type Service struct {
 	watcher   *config.Watcher
 	settings  atomic.Pointer[settings]
 	guard     *guard.Guard
+	trust     trust
 	processor *extproc.Server
 	grpcAddr  net.Addr
 
@@ -68,7 +69,7 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	for _, stage := range []func(context.Context) error{s.openGuard, s.serveProcessor, s.serveAdmin, s.startEnvoy, s.startChores} {
 		if err := stage(ctx); err != nil {
 			_ = s.Stop() // The first error is the cause.
-			return nil, err
+			return nil, withWaysOut(err, o.State)
 		}
 	}
 	s.serving.Store(true)

@@ -5,8 +5,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"toolpin/config"
+	"toolpin/internal/audit"
 	"toolpin/internal/keyring"
 )
 
@@ -21,6 +23,24 @@ func (s State) Store() string { return filepath.Join(string(s), "toolpin.db") }
 
 // Webhooks returns the file that holds undelivered webhooks while the store cannot.
 func (s State) Webhooks() string { return filepath.Join(string(s), "webhooks") }
+
+// Witness returns the file that says how far the store has got.
+func (s State) Witness() string { return filepath.Join(string(s), "witness") }
+
+// Drift returns the file for drift that the store lacks.
+func (s State) Drift() string { return filepath.Join(string(s), "drift") }
+
+// lastUse returns the time of the audit log's last record, or zero.
+func (s State) lastUse() (last time.Time, err error) {
+	err = audit.Tail(s.Audit(), audit.Filter{Limit: 1}, func(r *audit.Record) error {
+		last = r.Time
+		return nil
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return last, nil
+	}
+	return last, err
+}
 
 // Keyring returns the keyring's file: the config's, else the one in the folder. cfg may be nil.
 func (s State) Keyring(cfg *config.Config) string {

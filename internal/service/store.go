@@ -3,6 +3,8 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"time"
 
 	"toolpin/config"
@@ -20,8 +22,17 @@ func fingerprints(keys *keyring.Keyring) (all []string) {
 	return all
 }
 
+// OnDamage says what [WithStore] does with an embedded store whose file is damaged.
+type OnDamage int
+
+// The choices. SetAside renames the file, and goes on with an empty store.
+const (
+	Refuse OnDamage = iota
+	SetAside
+)
+
 // WithStore runs use on a config's store, in whatever state that is. An embedded one must not be in use.
-func WithStore(cfg *config.Config, state State, use func(*store.DB) error) error {
+func WithStore(cfg *config.Config, state State, onDamage OnDamage, use func(*store.DB) error) error {
 	keys, err := loadKeyring(cfg, state)
 	if err != nil {
 		return err
@@ -31,11 +42,38 @@ func WithStore(cfg *config.Config, state State, use func(*store.DB) error) error
 			return err
 		}
 	}
-	db, err := store.Connect(cfg.Store, state.Store(), cfg.Limits.Counters, fingerprints(keys))
+	witness, err := store.ReadWitness(state.Witness(), time.Time{})
 	if err != nil {
 		return err
 	}
+	db, err := store.Connect(cfg.Store, state.Store(), cfg.Limits.Counters, fingerprints(keys))
+	if errors.Is(err, store.ErrDamaged) && onDamage == SetAside {
+		if err = os.Rename(state.Store(), fmt.Sprintf("%s.damaged-%d", state.Store(), time.Now().UnixMilli())); err == nil {
+			db, err = store.Connect(cfg.Store, state.Store(), cfg.Limits.Counters, fingerprints(keys))
+		}
+	}
+	if err != nil {
+		return withWaysOut(err, state)
+	}
+	db.UseWitness(witness)
 	return errors.Join(use(db), db.Close())
+}
+
+// openStore refuses a store that is behind what the state folder proves.
+func (s *Service) openStore(ctx context.Context, first *settings) (db *store.DB, err error) {
+	state, t := s.options.State, &s.trust
+	if db, err = store.Connect(first.Store, state.Store(), first.Limits.Counters, fingerprints(first.keys)); err != nil {
+		return nil, err
+	}
+	s.onStop(func(context.Context) error { return db.Close() })
+	if t.lastUse, err = state.lastUse(); err != nil {
+		return nil, err
+	}
+	if t.witness, err = store.ReadWitness(state.Witness(), t.lastUse); err != nil {
+		return nil, err
+	}
+	db.UseWitness(t.witness)
+	return db, db.Join(ctx)
 }
 
 // auditOptions anchors the chain's head in a shared store, where whoever can change this host's files cannot reach it.

@@ -21,9 +21,12 @@ type DB struct {
 	// keyring holds the fingerprints of this process's keys, oldest first.
 	keyring atomic.Pointer[[]string]
 
-	mark     atomic.Pointer[mark]
-	feed     feed
-	fallback fallback
+	mark         atomic.Pointer[mark]
+	witness      *Witness
+	restore      atomic.Pointer[Restore]
+	beforeImport atomic.Pointer[func(time.Time)]
+	feed         feed
+	fallback     fallback
 	// down fails every operation at once, until a poll gets through.
 	down fault
 	// unsafe fails durable commits before they are applied, until a heartbeat is confirmed.
@@ -32,6 +35,8 @@ type DB struct {
 	misset fault
 	// importing fails durable commits until the watchers have dropped what they knew before an import.
 	importing fault
+	// recalling holds the store from an import until [DB.Recalled].
+	recalling fault
 	// stuck is why the last poll failed.
 	stuck fault
 	// refusing is why the server refused the last heartbeat, such as a lack of memory.
@@ -57,11 +62,11 @@ func (f *fault) get() error {
 	return nil
 }
 
-// Connect reaches a store in whatever state it is, for [DB.Init], [DB.Export] and
-// [DB.Import] alone. A nil cfg selects the embedded store. keyring holds a
+// Connect reaches a store in whatever state it is, for [DB.Init], [DB.Export], [DB.Import],
+// [DB.Recover] and [DB.Join] alone. A nil cfg selects the embedded store. keyring holds a
 // fingerprint for each key of the keyring, oldest first.
 func Connect(cfg *config.Store, embeddedPath string, maxCounters int, keyring []string) (db *DB, err error) {
-	db = &DB{shared: cfg != nil, stop: func() {}, alarm: make(chan struct{}, 1)}
+	db = &DB{shared: cfg != nil, witness: new(Witness), stop: func() {}, alarm: make(chan struct{}, 1)}
 	db.keyring.Store(&keyring)
 	db.mark.Store(&mark{})
 	db.lastPoll.Store(&time.Time{})
@@ -78,29 +83,40 @@ func Connect(cfg *config.Store, embeddedPath string, maxCounters int, keyring []
 	return db, nil
 }
 
-// Open is [Connect] for a process that serves. It refuses a store that cannot be
-// trusted, and follows its changes until [DB.Close]. ctx bounds only the opening.
+// Open is [Connect] and [DB.Join], for a process without a state folder.
 func Open(ctx context.Context, cfg *config.Store, embeddedPath string, maxCounters int, keyring []string) (*DB, error) {
 	db, err := Connect(cfg, embeddedPath, maxCounters, keyring)
 	if err != nil {
 		return nil, err
 	}
-	if err := db.join(ctx); err != nil {
+	if err := db.Join(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// UseWitness must come before the store is used. The store closes the witness.
+func (db *DB) UseWitness(w *Witness) { db.witness = w }
+
+// Join is for a process that serves. It refuses a store that cannot be trusted, with [ErrBehind] if the
+// witness knows better, and follows its changes until [DB.Close]. ctx bounds only the joining.
+func (db *DB) Join(ctx context.Context) error {
+	if err := db.join(ctx); err != nil {
+		return err
 	}
 	ctx, db.stop = context.WithCancel(context.WithoutCancel(ctx))
 	db.loops.Go(func() { db.follow(ctx) })
 	if db.shared {
 		db.loops.Go(func() { db.beat(ctx) })
 	}
-	return db, nil
+	return nil
 }
 
 // Close stops the watchers and releases the store.
 func (db *DB) Close() error {
 	db.stop()
 	db.loops.Wait()
-	return db.backend.Close()
+	return errors.Join(db.backend.Close(), db.witness.close())
 }
 
 // Get implements [Store]. It fails rather than read a store that was wiped or went back in time.

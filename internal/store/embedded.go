@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -20,6 +20,12 @@ type Embedded struct {
 	closing  chan struct{}
 	stop     sync.Once
 	writer   sync.WaitGroup
+	// openingSum is the content's checksum when the file was opened.
+	openingSum int64
+	// commitCount counts the durable commits since the file was made. Sweeps are none.
+	commitCount atomic.Uint64
+	// torn says that a meta page is damaged, and that no commit has replaced it yet.
+	torn atomic.Bool
 }
 
 type commit struct {
@@ -29,25 +35,6 @@ type commit struct {
 	admitted bool
 	err      error
 	done     chan struct{}
-}
-
-// OpenEmbedded opens or creates the file, which only one process can hold.
-func OpenEmbedded(path string, maxCounters int) (*Embedded, error) {
-	// Each time its map is too small, bbolt copies all that a transaction has written so far. The map takes no memory until used.
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType, InitialMmapSize: 256 << 20})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use by another toolpin; give each its own --state", path)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, err)
-	}
-	db.AllocSize = 1 << 20
-	if err := db.Update(prepare); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), db.Close())
-	}
-	e := &Embedded{db: db, counters: newCounters(maxCounters), commits: make(chan *commit), closing: make(chan struct{})}
-	e.writer.Go(e.write)
-	return e, nil
 }
 
 // Close waits for the commit under way, and releases the file.
@@ -134,10 +121,10 @@ func (e *Embedded) gather(first *commit) []*commit {
 var errNothingToWrite = errors.New("store: nothing to write")
 
 func (e *Embedded) commitAll(group []*commit) {
-	err := e.db.Update(func(tx *bbolt.Tx) error {
+	err := e.update(func(f file) error {
 		outcome := errNothingToWrite
 		for _, c := range group {
-			f := at(tx)
+			f.now = time.Now().UnixNano()
 			var totals map[string]total
 			if totals, c.err = e.admit(f, c); c.err != nil {
 				continue
@@ -147,7 +134,12 @@ func (e *Embedded) commitAll(group []*commit) {
 				break
 			}
 		}
-		return outcome
+		if outcome != nil {
+			return outcome
+		}
+		count, err := f.tx.Bucket(metaBucket).NextSequence()
+		f.tx.OnCommit(func() { e.commitCount.Store(count) })
+		return err
 	})
 	for _, c := range group {
 		// A refusal may rest on an earlier commit of the group, so it falls with the group.
@@ -175,6 +167,9 @@ func (e *Embedded) admit(f file, c *commit) (map[string]total, error) {
 
 func (e *Embedded) sweep() {
 	e.counters.sweepSome(time.Now().UnixNano())
+	if e.torn.Load() {
+		return // A write would remove the only sign of it.
+	}
 	// Reads ignore expired entries, so a failed sweep only leaves them for the next.
-	_ = e.db.Update(func(tx *bbolt.Tx) error { return at(tx).dropExpired() })
+	_ = e.update(file.dropExpired)
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -11,11 +12,19 @@ import (
 	"go.etcd.io/bbolt"
 )
 
-// Nothing else can change the file while this process holds it, so there is nothing to check or to bind to.
+// Nothing else can change the file while this process holds it, so it is checked once, when it is bound.
 
 func (e *Embedded) check(context.Context) error   { return nil }
 func (e *Embedded) confirm(context.Context) error { return nil }
-func (e *Embedded) bind(uint64)                   {}
+
+func (e *Embedded) progress() progress { return progress{Version: e.commitCount.Load()} }
+
+func (e *Embedded) bind(_ context.Context, _ uint64, since progress) error {
+	if e.commitCount.Load() < since.Version {
+		return ErrWentBack
+	}
+	return nil
+}
 
 func (e *Embedded) mark(ctx context.Context) (Entry, error) { return e.Get(ctx, markKey) }
 
@@ -51,8 +60,7 @@ func (e *Embedded) restore(ctx context.Context, items iter.Seq2[item, error], ov
 		}
 		all = append(all, it)
 	}
-	return e.db.Update(func(tx *bbolt.Tx) error {
-		f := at(tx)
+	return e.update(func(f file) error {
 		if !overwrite && f.holdsData() {
 			return ErrNotEmpty
 		}
@@ -80,7 +88,8 @@ func (f file) holdsData() bool {
 
 // clear empties the file. It keeps the sequences, so that no version comes twice.
 func (f file) clear() error {
-	for _, name := range [][]byte{entriesBucket, countersBucket, expiryBucket} {
+	*f.sum = 0
+	for _, name := range dataBuckets {
 		sequence := f.tx.Bucket(name).Sequence()
 		if err := f.tx.DeleteBucket(name); err != nil {
 			return err
@@ -106,6 +115,9 @@ func (f file) putAll(items []item) error {
 		if it.isCounter {
 			name, value = countersBucket, appendInt(nil, it.count)
 		}
+		if f.tx.Bucket(name).Get([]byte(it.key)) != nil {
+			return fmt.Errorf("the backup is damaged: it holds %.100q twice", it.key)
+		}
 		if err := f.write(name, it.key, value, expires); err != nil {
 			return err
 		}
@@ -115,7 +127,7 @@ func (f file) putAll(items []item) error {
 	}
 	slices.SortFunc(expiring, bytes.Compare)
 	for _, key := range expiring {
-		if err := f.tx.Bucket(expiryBucket).Put(key, nil); err != nil {
+		if err := f.set(f.tx.Bucket(expiryBucket), key, nil); err != nil {
 			return err
 		}
 	}

@@ -23,6 +23,8 @@ const (
 type revision struct {
 	Epoch  string `json:"epoch"`
 	Change string `json:"change"`
+	// At is when that change was made.
+	At time.Time `json:"at,omitzero"`
 }
 
 type change struct {
@@ -87,6 +89,7 @@ func (db *DB) revision(ctx context.Context) (head revision, version uint64, err 
 
 // publish commits tx, and with it a new revision if it writes a watched key.
 func (db *DB) publish(ctx context.Context, tx Tx) error {
+	defer db.testify()
 	var keys [][]byte
 	for _, write := range tx.Writes {
 		if slices.ContainsFunc(db.feed.all(), func(w *watcher) bool { return strings.HasPrefix(write.Key, w.prefix) }) {
@@ -120,7 +123,7 @@ func (db *DB) advance(ctx context.Context, tx Tx, keys [][]byte) error {
 			return ErrConflict // The revision stood still, so the conflict was the caller's.
 		}
 		name := rand.Text()
-		entry, next := jsonWrite(changePrefix+name, change{head.Change, keys}), jsonWrite(revisionKey, revision{head.Epoch, name})
+		entry, next := jsonWrite(changePrefix+name, change{head.Change, keys}), jsonWrite(revisionKey, revision{head.Epoch, name, time.Now().UTC()})
 		entry.TTL, next.Conditional, next.Version, tried = changeTTL, true, version, version
 		err = db.backend.Commit(ctx, Tx{Writes: slices.Concat(tx.Writes, []Write{entry, next}), Adds: tx.Adds})
 		if !errors.Is(err, ErrConflict) {

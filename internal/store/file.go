@@ -21,33 +21,28 @@ var (
 	entriesBucket  = []byte("entries")
 	countersBucket = []byte("counters")
 	expiryBucket   = []byte("expiry")
+	dataBuckets    = [][]byte{entriesBucket, countersBucket, expiryBucket}
+
+	formatKey = []byte("format")
 )
 
 const headerSize = 16
 
+// firstCommit is the number that bbolt gives a file to which nothing was written.
+const firstCommit = 1
+
 // manyEntries is the size from which a read or a write is one in bulk, such as that of a server's pins.
 const manyEntries = 1000
-
-func prepare(tx *bbolt.Tx) error {
-	for _, name := range [][]byte{metaBucket, entriesBucket, countersBucket, expiryBucket} {
-		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
-			return err
-		}
-	}
-	meta := tx.Bucket(metaBucket)
-	if found := meta.Get([]byte("format")); found != nil && string(found) != format {
-		return newerFormat("it", string(found))
-	}
-	return meta.Put([]byte("format"), []byte(format))
-}
 
 // file is the bbolt file at one instant.
 type file struct {
 	tx  *bbolt.Tx
 	now int64
+	// sum is the seal's, in a transaction that writes.
+	sum *int64
 }
 
-func at(tx *bbolt.Tx) file { return file{tx, time.Now().UnixNano()} }
+func at(tx *bbolt.Tx) file { return file{tx: tx, now: time.Now().UnixNano()} }
 
 func appendInt(dst []byte, n int64) []byte { return binary.BigEndian.AppendUint64(dst, uint64(n)) } //nolint:gosec // Two's complement round-trips.
 func readInt(src []byte) int64             { return int64(binary.BigEndian.Uint64(src)) }           //nolint:gosec // Two's complement round-trips.
@@ -120,15 +115,21 @@ func (f file) apply(writes []Write, totals map[string]total) error {
 func (f file) put(name []byte, key string, value []byte, expires int64) error {
 	bucket, index := f.tx.Bucket(name), f.tx.Bucket(expiryBucket)
 	if old := bucket.Get([]byte(key)); old != nil {
-		if err := index.Delete(expiryKey(readInt(old[8:]), name, key)); err != nil {
-			return err
+		if was := readInt(old[8:]); was != 0 {
+			if err := f.unset(index, expiryKey(was, name, key), nil); err != nil {
+				return err
+			}
 		}
+		if value == nil {
+			return f.unset(bucket, []byte(key), old)
+		}
+		*f.sum -= checksum([]byte(key), old)
 	}
 	if value == nil {
-		return bucket.Delete([]byte(key))
+		return nil
 	}
 	if expires != 0 {
-		if err := index.Put(expiryKey(expires, name, key), nil); err != nil {
+		if err := f.set(index, expiryKey(expires, name, key), nil); err != nil {
 			return err
 		}
 	}
@@ -147,7 +148,7 @@ func (f file) write(name []byte, key string, value []byte, expires int64) error 
 		return err
 	}
 	stored := binary.BigEndian.AppendUint64(make([]byte, 0, headerSize+len(value)), version)
-	return bucket.Put([]byte(key), append(appendInt(stored, expires), value...))
+	return f.set(bucket, []byte(key), append(appendInt(stored, expires), value...))
 }
 
 // dropExpired deletes a bounded number of expired entries, so that commits do not wait long.

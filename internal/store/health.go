@@ -56,6 +56,7 @@ func (db *DB) heartbeat(ctx context.Context) {
 	}
 	if err == nil {
 		err = db.backend.confirm(ctx)
+		db.testify()
 	}
 	// The other failures show in each commit by themselves, and end without a heartbeat.
 	if err == nil || errors.Is(err, ErrUnsafe) || errors.Is(err, ErrUnconfirmed) {

@@ -42,10 +42,17 @@ func decodeEntry(entry Entry, into any) error {
 	return nil
 }
 
-// newEpoch returns the entries that start an epoch, the mark last.
-func newEpoch(keyring []string, imported bool) []Write {
-	m := mark{Format: format, Epoch: rand.Text(), Imported: imported, Created: time.Now().UTC().Truncate(time.Second)}
-	return []Write{jsonWrite(keyringKey, keyring), jsonWrite(revisionKey, revision{Epoch: m.Epoch, Change: m.Epoch}), jsonWrite(markKey, m)}
+// Began returns when the epoch did.
+func (db *DB) Began() time.Time { return db.mark.Load().Created }
+
+// newEpoch returns the entries that start an epoch, the mark last. restore is nil unless an import starts it.
+func newEpoch(keyring []string, began time.Time, restore *Restore) []Write {
+	m := mark{Format: format, Epoch: rand.Text(), Imported: restore != nil, Created: began.UTC()}
+	writes, head := []Write{jsonWrite(keyringKey, keyring)}, revision{Epoch: m.Epoch, Change: m.Epoch}
+	if restore != nil {
+		writes, head.At = append(writes, jsonWrite(restoreKey, restore)), restore.Since
+	}
+	return append(writes, jsonWrite(revisionKey, head), jsonWrite(markKey, m))
 }
 
 // Init marks an empty store as ready for use. It fails with [ErrInitialised] if that was done before.
@@ -69,7 +76,7 @@ func (db *DB) Init(ctx context.Context) error {
 			return errors.New("the store has lost its init mark but holds other data; restore it with `toolpin store import --replace`")
 		}
 	}
-	writes := newEpoch(*db.keyring.Load(), false)
+	writes := newEpoch(*db.keyring.Load(), time.Now(), nil)
 	writes[len(writes)-1].Conditional = true
 	err := db.backend.Commit(ctx, Tx{Writes: writes})
 	if errors.Is(err, ErrConflict) {
@@ -83,12 +90,12 @@ func (db *DB) join(ctx context.Context) error {
 	if err := db.backend.check(ctx); err != nil {
 		return err
 	}
-	if !db.shared {
+	if !db.shared && !db.witness.sawStore() {
 		if err := db.Init(ctx); err != nil && !errors.Is(err, ErrInitialised) {
 			return err
 		}
 	}
-	if err := db.adopt(ctx, true); err != nil {
+	if err := db.adoptFirst(ctx); err != nil {
 		return err
 	}
 	head, _, err := db.revision(ctx)
@@ -96,6 +103,10 @@ func (db *DB) join(ctx context.Context) error {
 		return err
 	}
 	db.feed.start = head.Change
+	if err := db.loadRestore(ctx, nil); err != nil {
+		return err
+	}
+	db.Watch(restoreKey, db.loadRestore)
 	db.Watch(keyringKey, func(ctx context.Context, _ []string) error { return db.compareKeyring(ctx) })
 	if err := db.UseKeyring(ctx, *db.keyring.Load()); err != nil {
 		return err
@@ -106,29 +117,64 @@ func (db *DB) join(ctx context.Context) error {
 	return db.poll(ctx)
 }
 
-// adopt binds the replica to the store's mark. One that is running accepts only an import.
-func (db *DB) adopt(ctx context.Context, starting bool) error {
+func (db *DB) readMark(ctx context.Context) (m *mark, version uint64, err error) {
 	entry, err := db.backend.mark(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	if entry.Version == 0 {
+		return nil, 0, ErrNotInitialised
+	}
+	m = new(mark)
+	if err := decodeEntry(entry, m); err != nil {
+		return nil, 0, err
+	}
+	if m.Format != format {
+		return nil, 0, newerFormat("the store", m.Format)
+	}
+	return m, entry.Version, nil
+}
+
+// adoptFirst binds a starting replica to the store's mark, unless its witness knows better.
+func (db *DB) adoptFirst(ctx context.Context) error {
+	m, version, err := db.readMark(ctx)
+	if errors.Is(err, ErrNotInitialised) && !db.shared {
+		return behind("its file is missing or empty")
+	}
 	if err != nil {
 		return err
 	}
-	if entry.Version == 0 {
-		return ErrNotInitialised
+	if e, embedded := db.backend.(*Embedded); embedded && e.torn.Load() && !db.witness.Knows(m.Epoch) {
+		return behind("one of its meta pages is damaged, so it may lack its last commit")
 	}
-	m := new(mark)
-	switch err := decodeEntry(entry, m); {
-	case err != nil:
+	since, err := db.witness.expects(m)
+	if err != nil {
 		return err
-	case m.Format != format:
-		return newerFormat("the store", m.Format)
-	case !starting && !m.Imported:
-		return ErrReinitialised
-	case !starting:
-		db.importing.set(errImporting)
 	}
-	db.backend.bind(entry.Version)
 	db.mark.Store(m)
-	return nil
+	err = db.backend.bind(ctx, version, since)
+	if errors.Is(err, ErrWentBack) && since.Version != 0 {
+		return behind("it went back in time, and lost commits that it had acknowledged")
+	}
+	return err
+}
+
+// adoptImport binds a running replica to the store's new mark, which only an import may have set.
+func (db *DB) adoptImport(ctx context.Context) error {
+	m, version, err := db.readMark(ctx)
+	if err != nil {
+		return err
+	}
+	if !m.Imported {
+		return ErrReinitialised
+	}
+	db.importing.set(errImporting)
+	db.recalling.set(errImporting)
+	if remember := db.beforeImport.Load(); remember != nil {
+		(*remember)(db.Began())
+	}
+	db.mark.Store(m)
+	return db.backend.bind(ctx, version, progress{})
 }
 
 func newerFormat(what, found string) error {

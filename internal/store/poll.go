@@ -36,7 +36,7 @@ func (db *DB) poll(ctx context.Context) (err error) {
 	began := time.Now()
 	head, _, err := db.revision(ctx)
 	if errors.Is(err, ErrReinitialised) || err == nil && head.Epoch != db.Epoch() {
-		if err = db.adopt(ctx, false); err == nil {
+		if err = db.adoptImport(ctx); err == nil {
 			head, _, err = db.revision(ctx)
 		}
 	}

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -17,7 +19,7 @@ type valkeyStore struct {
 	timeout time.Duration
 	// replicas is how many of the server's replicas must hold a durable commit.
 	replicas int
-	// witness names the record that each of this client's durable commits advances.
+	// witness names the record that each of this client's durable commits advances, unless it is bound to an earlier process's.
 	witness string
 	binding atomic.Pointer[binding]
 	started time.Time
@@ -27,7 +29,8 @@ type valkeyStore struct {
 
 // A binding is what the store must still hold for this client to trust it.
 type binding struct {
-	mark uint64
+	mark    uint64
+	witness string
 	// acknowledged is the newest version that the store confirmed to this client.
 	// A failover that loses only unconfirmed commits keeps the witness at or above it.
 	acknowledged atomic.Uint64
@@ -39,7 +42,21 @@ func (b *binding) acknowledge(version uint64) {
 	}
 }
 
-func (v *valkeyStore) bind(mark uint64) { v.binding.Store(&binding{mark: mark}) }
+func (v *valkeyStore) bind(ctx context.Context, mark uint64, since progress) error {
+	b := &binding{mark: mark, witness: cmp.Or(since.Client, v.witness)}
+	b.acknowledged.Store(since.Version)
+	v.binding.Store(b)
+	_, err := v.Get(ctx, markKey)
+	if errors.Is(err, ErrWentBack) {
+		_ = v.confirm(ctx) // It fails in the same way, and flags the store for the other replicas.
+	}
+	return err
+}
+
+func (v *valkeyStore) progress() progress {
+	b := v.binding.Load()
+	return progress{b.witness, b.acknowledged.Load()}
+}
 
 func (v *valkeyStore) Close() error {
 	v.client.Close()

@@ -87,7 +87,10 @@ local function fence()
   if found == 0 or redis.call('EXISTS', index) == 0 then return 'wiped' end
   if redis.call('HEXISTS', data, 'wentback') == 1 then return 'wentback' end
   if found > mark then return 'anew' end
-  if found < mark or get(witness) < acknowledged then return 'wentback' end
+  local reached = get(witness)
+  -- The witness of a replica that was stopped for long has expired, and the newest version is all that is left to go by.
+  if reached == 0 and acknowledged < micros - WITNESS_TTL * 1000 then reached = tonumber(redis.call('HGET', data, 'version')) end
+  if found < mark or reached < acknowledged then return 'wentback' end
 end
 
 ---@class Counter

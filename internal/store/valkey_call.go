@@ -118,8 +118,9 @@ func (v *valkeyStore) attempt(ctx, limited context.Context, c call) (a answer, e
 // preamble returns the arguments that every operation starts with.
 func (v *valkeyStore) preamble(ctx context.Context, c call) []string {
 	var mark, acknowledged uint64
+	var witness string
 	if c.fence != nil {
-		mark, acknowledged = c.fence.mark, c.fence.acknowledged.Load()
+		mark, witness, acknowledged = c.fence.mark, c.fence.witness, c.fence.acknowledged.Load()
 	}
 	var deadline int64
 	if clock := v.clock.Load(); clock != 0 && c.script.sha != reading.sha {
@@ -128,7 +129,7 @@ func (v *valkeyStore) preamble(ctx context.Context, c call) []string {
 		deadline = clock + (end.Sub(v.started) - time.Until(end)/8).Milliseconds()
 	}
 	return append(make([]string, 0, 5+len(c.args)),
-		c.operation, strconv.FormatUint(mark, 10), v.witness, strconv.FormatUint(acknowledged, 10), itoa(deadline))
+		c.operation, strconv.FormatUint(mark, 10), witness, strconv.FormatUint(acknowledged, 10), itoa(deadline))
 }
 
 func (v *valkeyStore) send(ctx context.Context, c call, eval valkey.Completed) []valkey.ValkeyResult {

@@ -34,7 +34,7 @@ func connectValkey(cfg *config.Store) (*valkeyStore, error) {
 		}
 		return nil, fmt.Errorf("connect to the store at %s: %w", options.InitAddress[0], err)
 	}
-	v.bind(0)
+	v.binding.Store(new(binding))
 	return v, nil
 }
 

@@ -63,6 +63,7 @@ func TestReplicasAdoptNothingFromAStoreThatLostData(t *testing.T) {
 			f.refusesToStart(why)
 
 			f.must("store", "import", "--replace", rig.WriteFile(t, t.TempDir(), "backup", backup))
+			a.Do("store", "confirm")
 			f.awaitStore(true)
 			awaitReason(a.Client, "pay", "approval_required")
 			awaitReason(f.add().Client, "send", "tool_drifted")

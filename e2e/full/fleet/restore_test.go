@@ -5,6 +5,7 @@ package fleet_test
 import (
 	"net/http"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"toolpin/e2e/rig"
@@ -28,16 +29,21 @@ func (f *fleet) fill(p *rig.Toolpin) (key, token string) {
 }
 
 // restore imports a backup into a new Valkey, and checks a new replica against what [fleet.fill] left.
-func (f *fleet) restore(backup, key, token string) {
+func (f *fleet) restore(backup, key, token string, flags ...string) {
 	f.store = "timeout: 10s, url: " + valkeytest.Start(f).URL()
 	dir := f.TempDir()
 	equal(f, "the import of a cut backup", f.command("store", "import", rig.WriteFile(f, dir, "cut", backup[:len(backup)/2])).Status, 1)
 	f.refusesToStart("no init mark")
 	file := rig.WriteFile(f, dir, "backup", backup)
-	f.must("store", "import", file)
+	f.must(append([]string{"store", "import", file}, flags...)...)
 	contains(f, f.command("store", "import", file).Stderr, "--replace")
 
 	p := f.add()
+	if flags == nil {
+		f.server.Denies(p.With("x-toolpin-key", key), "read", "{}", "store_unavailable")
+		contains(f, p.TryAs(token, "approvals", "list").Stderr, "store confirm")
+		p.Do("store", "confirm")
+	}
 	f.server.Allows(p.With("x-toolpin-key", key), "read", "{}")
 	f.server.Denies(p.Client, "send", "{}", "tool_drifted")
 	f.server.Denies(p.Client, "old", "{}", "blocked")
@@ -85,7 +91,11 @@ func TestRunningReplicasKeepDriftAcrossARestore(t *testing.T) {
 	f.must("store", "import", backup)
 	for _, p := range []*rig.Toolpin{a, b} {
 		awaitLog(p, "the store was imported;")
-		f.server.Allows(p.Client, "read", "{}")
+		f.server.Denies(p.Client, "read", "{}", "store_unavailable")
+	}
+	b.Do("store", "confirm")
+	for _, p := range []*rig.Toolpin{a, b} {
+		awaitReason(p.Client, "read", "")
 		f.server.Denies(p.Client, "send", "{}", "tool_drifted")
 		f.server.Denies(p.Client, "old", "{}", "tool_rejected")
 	}
@@ -107,7 +117,7 @@ func TestImportHasServersListedAgain(t *testing.T) {
 	awaitReason(p.Client, "send", "")
 	backup := rig.WriteFile(t, t.TempDir(), "backup", f.must("store", "export"))
 	f.serve("send!")
-	f.must("store", "import", "--replace", backup)
+	f.must("store", "import", "--replace", "--confirm", backup)
 	awaitReason(p.Client, "send", "tool_drifted")
 }
 
@@ -117,5 +127,83 @@ func TestMoveFromTheEmbeddedStoreToValkey(t *testing.T) {
 	p := f.add()
 	key, token := f.fill(p)
 	p.Stop()
-	f.restore(p.Do("store", "export", "--config", filepath.Join(p.Dir, "toolpin.yaml"))+"\n", key, token)
+	f.restore(p.Do("store", "export", "--config", filepath.Join(p.Dir, "toolpin.yaml"))+"\n", key, token, "--confirm")
+}
+
+// tighten takes away, through one replica, all that [fleet.fill] gave.
+func (f *fleet) tighten(p *rig.Toolpin, key string) {
+	p.Do("keys", "revoke", strings.Split(key, "_")[1])
+	p.Do("operators", "remove", "fin")
+	p.Do("block", rig.Name, "counted")
+	p.Do("pins", "revoke", rig.Name, "pay")
+}
+
+func (f *fleet) staysTight(p *rig.Toolpin, key, token string) {
+	f.Helper()
+	awaitReason(p.Client, "read", "")
+	f.server.Denies(p.With("x-toolpin-key", key), "read", "{}", "unauthenticated")
+	contains(f, p.TryAs(token, "approvals", "list").Stderr, "not known")
+	f.server.Denies(p.Client, "counted", "{}", "blocked")
+	f.server.Denies(p.Client, "pay", "{}", "tool_rejected")
+}
+
+func TestRunningReplicaRepeatsWhatALostOneDecided(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, drilled)
+	f.must("store", "init")
+	lost, running := f.add(), f.add()
+	key, token := f.fill(lost)
+	backup := rig.WriteFile(t, t.TempDir(), "backup", f.must("store", "export"))
+	f.tighten(lost, key)
+	awaitReason(running.Client, "pay", "tool_rejected")
+	lost.Kill()
+
+	f.must("store", "import", "--replace", backup)
+	running.Do("store", "confirm")
+	f.staysTight(running, key, token)
+	f.staysTight(f.add(), key, token)
+}
+
+func TestStoppedReplicaRefusesAStoreThatWentBack(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, drilled)
+	f.must("store", "init")
+	p := f.add()
+	key, token := f.fill(p)
+	old := f.valkey.Snapshot()
+	f.tighten(p, key)
+	f.server.Allows(p.With("Idempotency-Key", "later"), "write", "{}")
+	p.Stop()
+	refuses := func(why string) {
+		r := p.Try("serve", "--config", filepath.Join(p.Dir, "toolpin.yaml"), "--grpc", "127.0.0.1:0", "--admin", "127.0.0.1:0")
+		contains(t, r.Stderr, "behind what the state folder proves", why, "store recover")
+	}
+
+	f.valkey.Wipe()
+	f.must("store", "init")
+	refuses("not the one")
+	f.valkey.Restore(old)
+	refuses("went back in time")
+	f.refusesToStart("went back in time")
+
+	f.must("store", "recover")
+	p.Start()
+	f.server.Denies(p.Client, "read", "{}", "store_unavailable")
+	p.Do("store", "confirm")
+	f.staysTight(p, key, token)
+	f.server.Denies(p.With("Idempotency-Key", "later"), "write", "{}", "outcome_unknown")
+}
+
+func TestDriftOutlastsAReplicaThatStopsDuringAnOutage(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "", "send")
+	a, b := f.pair()
+	f.valkey.Kill()
+	f.serve("send!")
+	a.List()
+	a.Kill()
+	f.valkey.Restart()
+	a.Start()
+	f.server.Denies(a.Client, "send", "{}", "tool_drifted")
+	awaitReason(b.Client, "send", "tool_drifted")
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"fmt"
+	"io"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -41,12 +43,13 @@ func withoutExpired(backup string) (kept string) {
 	return kept
 }
 
-// Export returns a backup.
+// Export returns a backup without the time of its last change, so that equal content gives equal text.
 func Export(t testing.TB, db *store.DB) string {
 	t.Helper()
 	var file bytes.Buffer
 	Must(t, db.Export(t.Context(), &file))
-	return file.String()
+	lines := regexp.MustCompile(`(?m)^(sha256 .*|entry .* "store/since")\n`).ReplaceAll(file.Bytes(), nil)
+	return fmt.Sprintf("%ssha256 %x\n", lines, sha256.Sum256(lines))
 }
 
 // Replace imports a backup over whatever db holds.
@@ -113,4 +116,25 @@ func importChecksKeyring(t *testing.T, db *store.DB) {
 	Holds(t, db, "k", "")
 	Must(t, db.Import(t.Context(), strings.NewReader(foreign), store.ImportOptions{NewKeyring: true}))
 	Holds(t, db, "k", "x")
+}
+
+func importIsHeldUntilConfirmed(t *testing.T, db *store.DB) {
+	NewMirror(db, "pin/")
+	before := time.Now()
+	Must(t, db.Commit(t.Context(), Put("pin/a", "x")))
+	after := time.Now()
+	// The second round backs up a store that is still held, and may lack as much as the first backup did.
+	for range 2 {
+		Must(t, db.Recover(t.Context()))
+		if r := db.Restore(); db.Held() == nil || r.Confirmed || r.Since.Before(before) || r.Since.After(after) {
+			t.Fatalf("after an import of changes from %v, the store has %+v", before, r)
+		}
+		Must(t, db.Commit(t.Context(), Put("pin/b", "x")))
+	}
+	Must(t, db.Recalled(db.Epoch()))
+	Fails(t, db.Confirm(t.Context(), func(store.Restore) error { return io.ErrShortWrite }), io.ErrShortWrite)
+	Fails(t, db.Held(), store.ErrUnconfirmedRestore)
+	Must(t, db.Confirm(t.Context(), func(store.Restore) error { return nil }))
+	Must(t, db.Held())
+	Holds(t, db, "pin/a", "x")
 }

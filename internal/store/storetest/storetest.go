@@ -38,6 +38,7 @@ func Contract(t *testing.T, open Opener) {
 		"LaggingWatcherReloadsAll":    laggingWatcherReloadsAll,
 		"ImportStartsNewEpoch":        importStartsNewEpoch,
 		"DamagedBackupChangesNothing": damagedBackupChangesNothing,
+		"ImportIsHeldUntilConfirmed":  importIsHeldUntilConfirmed,
 		"ImportChecksKeyring":         importChecksKeyring,
 		"FrozenBackupImports":         frozenBackupImports,
 	} {

@@ -1,0 +1,129 @@
+package pinning
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+// flagRecalled is for a version of which a record names only the digest. Its definition is held once it is listed again.
+const flagRecalled = "it was seen while it could not be saved, and must be listed again"
+
+// unknownDigest stands for a definition of which nothing is known but that it was not approved.
+const unknownDigest Digest = "unknown"
+
+// Recall puts in force the drift, rejections and revocations among changes that the store has forgotten, for
+// [Registry.Flush] to save. Changes come oldest first, and one that the pin has, or has since overruled, does nothing.
+// A change without a name is drift of any of its server's pins, which lasts until each is listed again.
+func (r *Registry) Recall(changes []Change) {
+	for _, c := range changes {
+		roster := r.roster(c.Server)
+		if c.Name != "" {
+			roster.recall(c)
+			continue
+		}
+		pins, _ := roster.pins()
+		for _, pin := range pins {
+			c.Key, c.Digest = pin.Key, unknownDigest
+			roster.recall(c)
+		}
+	}
+}
+
+func (r *roster) recall(c Change) {
+	r.editing.Lock()
+	defer r.editing.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	held := r.slots[c.Key]
+	if held == nil {
+		return
+	}
+	unsaved, facts := slices.Clone(held.unsaved), held.facts
+	for _, o := range held.lacks(c) {
+		o.Change = r.settings.keeping(facts.edited(c.Key), o.Digest)
+		o.Decision.At, o.replaces = c.Decision.At, facts.Version(o.Digest).ruling()
+		o.To = r.settings.view(c.Key, o.apply(facts)).State()
+		facts, unsaved = o.apply(facts), append(unsaved, o)
+	}
+	if len(unsaved) > len(held.unsaved) {
+		r.place(c.Key, held.saved, unsaved)
+	}
+}
+
+// lacks returns the observations that bring a change back.
+func (s *slot) lacks(c Change) (lacking []*observation) {
+	p, at, named := s.view, c.Decision.At, s.view.Version(c.Digest)
+	refuse := func(v Version, revokes bool) {
+		if v.Ruling != Refused && v.Decision.At.Before(at) {
+			refused := Version{Digest: v.Digest, Ruling: Refused, Definition: v.Definition, Flag: v.Flag, FirstSeen: v.FirstSeen, Decision: c.Decision}
+			lacking = append(lacking, &observation{Change: Change{Digest: v.Digest}, version: &refused, revokes: revokes})
+		}
+	}
+	switch c.Action {
+	case "revoke":
+		// An approval ends a revocation, and lets the lock file count again.
+		ended := p.hasSince(c, "approve")
+		for _, v := range p.Versions {
+			if v.Ruling == Accepted && (!ended || !v.Locked) {
+				refuse(v, !ended)
+			}
+		}
+	case "reject":
+		if named != nil {
+			refuse(*named, false)
+		}
+	case "observe", actionKeep:
+		if c.To == Approved || p.State() != Approved || p.hasSince(c, "approve", "reject", "accept") {
+			break
+		}
+		o := &observation{Change: Change{Digest: c.Digest}, serves: true}
+		if named == nil && s.facts.Version(c.Digest) == nil && c.Digest != unknownDigest {
+			o.version = &Version{Digest: c.Digest, Ruling: Unreviewed, Flag: flagRecalled, FirstSeen: at}
+		}
+		if o.version != nil || named.ruling() != Accepted && !p.hasSince(c, "observe") {
+			lacking = append(lacking, o)
+		}
+	}
+	return lacking
+}
+
+// hasSince reports whether one of these actions came after a change, or the history does not go back far enough to say.
+func (p *Pin) hasSince(c Change, actions ...string) bool {
+	isLater := func(e Event) bool { return e.At.After(c.Decision.At) }
+	return len(p.History) == maxHistory && isLater(p.History[0]) ||
+		slices.ContainsFunc(p.History, func(e Event) bool { return isLater(e) && slices.Contains(actions, e.Action) })
+}
+
+// CloseBaselines keeps each baseline that changes show to have been opened from opening again.
+func (r *Registry) CloseBaselines(ctx context.Context, changes []Change) (err error) {
+	done := map[scope]bool{}
+	for _, c := range changes {
+		if at := (scope{c.Server, c.Kind}); c.Action == "baseline" && !done[at] {
+			done[at], err = true, errors.Join(err, r.roster(c.Server).closeBaseline(ctx, baseline{scope: at, Opened: c.Decision.At}))
+		}
+	}
+	return err
+}
+
+func (r *roster) closeBaseline(ctx context.Context, closed baseline) error {
+	return r.inTurn(ctx, func() error {
+		return r.transact(ctx, func(d *draft) error {
+			if d.baselines[closed.scope].Opened.IsZero() {
+				d.advanced = []baseline{closed}
+			}
+			return nil
+		})
+	})
+}
+
+// Unsaved reports whether any pin has news that the store lacks.
+func (r *Registry) Unsaved() bool {
+	return slices.ContainsFunc(r.all(), (*roster).hasUnsaved)
+}
+
+func (r *roster) hasUnsaved() bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.dirty) > 0
+}
