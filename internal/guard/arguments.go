@@ -74,9 +74,9 @@ func (v *Visit) checkSchema(c *Call) (_ config.Pos, first *mcp.Denial) {
 }
 
 func (d *definition) accept(args strictjson.Value) *mcp.Denial {
-	if d.fault != nil {
+	if d.fault() != nil {
 		return mcp.Deny(mcp.SchemaUnusable, "This tool's schema cannot be used to check calls, so the tool is unavailable. Use another tool, or tell the server's owner.").
-			Because("%v", d.fault)
+			Because("%v", d.fault())
 	}
 	if d.input == nil {
 		return nil

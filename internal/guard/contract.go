@@ -45,7 +45,7 @@ func (v *Visit) checkContractSchema(c *Call) (config.Pos, *mcp.Denial) {
 	if t.input == nil {
 		return config.Pos{}, nil
 	}
-	return t.At("inputSchema"), (&definition{input: t.input}).accept(c.args)
+	return t.At("inputSchema"), (&definition{input: t.input, usable: true}).accept(c.args)
 }
 
 // planContract runs again whenever a commit finds that what it read has changed.

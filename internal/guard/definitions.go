@@ -2,10 +2,10 @@ package guard
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"toolpin/config"
@@ -20,7 +20,19 @@ type definition struct {
 	*outline
 	// input and output are nil where the tool declares none.
 	input, output *schema.Schema
-	fault         error
+	// usable is false in the zero value, which so denies. cause says why, where that is known.
+	usable bool
+	cause  error
+}
+
+var errNotCompiled = errors.New("internal error: the schema was not compiled")
+
+// fault says why the definition can check nothing, or returns nil.
+func (d *definition) fault() error {
+	if d.usable {
+		return nil
+	}
+	return cmp.Or(d.cause, errNotCompiled)
 }
 
 // An outline is a definition without its compiled schemas, which are many times larger and which tools can share.
@@ -38,12 +50,14 @@ var schemaKeys = [...]string{"inputSchema", "outputSchema"}
 // cachedBytes is about what an outline takes, or a schema's place in the cache.
 const cachedBytes = 220
 
+// faultBytes is the budget for the answers of [Guard.SchemaFault], which is enough for about 75,000 pins.
+const faultBytes = 16 << 20
+
 // definitions prepares each definition on its first call.
 type definitions struct {
 	outlines cache[pinning.Digest, *outline]
 	schemas  cache[schemaKey, compiled]
-	// faults holds a string by faultKey.
-	faults sync.Map
+	faults   cache[faultKey, string]
 }
 
 type schemaKey struct {
@@ -81,15 +95,16 @@ func (o *outline) value() strictjson.Value {
 }
 
 func (o *outline) complete(compile func(text string) compiled) *definition {
-	d := &definition{outline: o}
+	d := &definition{outline: o, usable: true}
 	for i, target := range [...]**schema.Schema{&d.input, &d.output} {
 		if o.schemas[i] == "" {
 			continue
 		}
 		result := compile(o.schemas[i])
-		if *target = result.schema; result.err != nil && d.fault == nil {
-			d.fault = fmt.Errorf("%s: %w", schemaKeys[i], result.err)
+		if result.schema == nil {
+			return &definition{outline: o, cause: fmt.Errorf("%s: %w", schemaKeys[i], cmp.Or(result.err, errNotCompiled))}
 		}
+		*target = result.schema
 	}
 	return d
 }
@@ -100,17 +115,28 @@ func (k schemaKey) compile() (c compiled, size int) {
 		c.schema, c.err = schema.Compile(doc, k.options)
 	}
 	if c.err != nil {
-		return c, cachedBytes + len(c.err.Error())
+		return compiled{err: c.err}, cachedBytes + len(c.err.Error())
 	}
 	return c, cachedBytes + c.schema.Size()
 }
 
 func (v *Visit) definition(version *pinning.Version) *definition {
 	all, budget := &v.guard.definitions, int(v.Limits.SchemaCacheBytes)
-	o := all.outlines.get(version.Digest, budget/8, func() (*outline, int) { return outlineOf(version), cachedBytes })
+	o, found := all.outlines.find(v.name, version.Digest)
+	if !found {
+		o, _ = all.outlines.get(v.name, version.Digest, budget/8, func() (*outline, int) { return outlineOf(version), cachedBytes })
+	}
+	if o == nil {
+		return &definition{outline: &outline{digest: version.Digest, version: version}}
+	}
 	return o.complete(func(text string) compiled {
 		key := schemaKey{text, v.server.schema}
-		return all.schemas.get(key, budget-budget/8, key.compile)
+		result, found := all.schemas.find(v.name, key)
+		if !found {
+			// After an error the result is zero, which denies.
+			result, _ = all.schemas.get(v.name, key, budget-budget/8, key.compile)
+		}
+		return result
 	})
 }
 
@@ -123,18 +149,20 @@ func (g *Guard) SchemaFault(pin *pinning.Pin) string {
 	}
 	snapshot := g.Snapshot()
 	key := faultKey{v.Digest, snapshot.schemaOptions(cmp.Or(snapshot.Servers[pin.Server], &config.Server{}))}
-	fault, known := g.definitions.faults.Load(key)
-	if !known {
-		fault = ""
-		if err := outlineOf(v).complete(func(text string) compiled {
+	fault, err := g.definitions.faults.get(pin.Server, key, faultBytes, func() (fault string, bytes int) {
+		d := outlineOf(v).complete(func(text string) compiled {
 			c, _ := schemaKey{text, key.options}.compile()
 			return c
-		}).fault; err != nil {
+		})
+		if err := d.fault(); err != nil {
 			fault = err.Error()
 		}
-		g.definitions.faults.Store(key, fault)
+		return fault, cachedBytes + len(fault)
+	})
+	if err != nil {
+		return errNotCompiled.Error()
 	}
-	return fault.(string)
+	return fault
 }
 
 // pin returns the pin that a call is checked against, or nil.

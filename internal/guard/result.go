@@ -69,7 +69,7 @@ func (d *definition) acceptResult(result strictjson.Value) *mcp.Denial {
 	}
 	structured := result.Get("structuredContent")
 	switch {
-	case d.fault != nil:
+	case d.fault() != nil:
 		return invalid("its schema is unusable")
 	case d.output == nil:
 		return nil
