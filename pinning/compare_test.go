@@ -102,12 +102,12 @@ func TestCorpusVersionsDifferExactlyWhenTheirDigestsDo(t *testing.T) {
 	for i := 1; i < len(names); i++ {
 		old := map[string]strictjson.Value{}
 		for _, v := range lists[names[i-1]] {
-			old[nameOf(Tool, v)] = v
+			old[NameOf(Tool, v)] = v
 		}
 		for _, v := range lists[names[i]] {
-			differences := Compare(Tool, old[nameOf(Tool, v)], v)
-			if same := DigestOf(Tool, old[nameOf(Tool, v)]) == DigestOf(Tool, v); same != (len(differences) == 0) {
-				t.Errorf("%s: %s: %v", names[i], nameOf(Tool, v), differences)
+			differences := Compare(Tool, old[NameOf(Tool, v)], v)
+			if same := DigestOf(Tool, old[NameOf(Tool, v)]) == DigestOf(Tool, v); same != (len(differences) == 0) {
+				t.Errorf("%s: %s: %v", names[i], NameOf(Tool, v), differences)
 			}
 			drifted += min(len(differences), 1)
 		}

@@ -118,11 +118,22 @@ func appendKeyword(dst []byte, m strictjson.Member) []byte {
 	}
 }
 
+// appendSet sorts places in one buffer, since an enum can have millions of tiny elements.
 func appendSet(dst []byte, v strictjson.Value) []byte {
-	var elements [][]byte
+	type place struct{ start, end uint32 }
+	texts, places := make([]byte, 0, len(v.Raw())), make([]place, 0, v.Len())
 	for element := range v.Elements() {
-		elements = append(elements, strictjson.AppendCanonical(nil, element))
+		start := len(texts)
+		texts = strictjson.AppendCanonical(texts, element)
+		places = append(places, place{uint32(start), uint32(len(texts))}) //nolint:gosec // Text is under 2 GiB, and its canonical form less than twice that.
 	}
-	slices.SortFunc(elements, bytes.Compare)
-	return append(append(append(dst, '['), bytes.Join(elements, []byte(","))...), ']')
+	slices.SortFunc(places, func(a, b place) int { return bytes.Compare(texts[a.start:a.end], texts[b.start:b.end]) })
+	dst = append(dst, '[')
+	for i, p := range places {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(dst, texts[p.start:p.end]...)
+	}
+	return append(dst, ']')
 }

@@ -119,7 +119,7 @@ func (o *observer) version(s *Sighting, facts, view *Pin, twice bool, seen *obse
 	case shown.ruling() == Refused:
 		v.Ruling, v.Decision = Refused, stored.Decision
 	case v.Flag == "" && o.grant(s, &v, view, twice, change):
-	case stored == nil && len(facts.Digests(Unreviewed)) >= o.Limits.UnreviewedDigests:
+	case stored == nil && facts.unreviewed() >= o.Limits.UnreviewedDigests:
 		if seen.displaces = o.displaced(s, facts); seen.displaces == "" {
 			return nil
 		}

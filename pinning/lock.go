@@ -58,7 +58,7 @@ func checkRelease(release config.Release) error {
 }
 
 func keyOf(server string, kind Kind, definition strictjson.Value) (Key, error) {
-	key := Key{server, kind, strings.Clone(nameOf(kind, definition))}
+	key := Key{server, kind, strings.Clone(NameOf(kind, definition))}
 	switch {
 	case key.Name == "":
 		return key, errors.New("the definition has " + flagNameless)

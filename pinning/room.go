@@ -55,6 +55,19 @@ func (p *Pin) places() int {
 	return 1
 }
 
+// unreviewed is what the pin counts toward limits.unreviewedDigests.
+func (p *Pin) unreviewed() (n int) {
+	if p == nil {
+		return 0
+	}
+	for i := range p.Versions {
+		if p.Versions[i].Ruling == Unreviewed {
+			n++
+		}
+	}
+	return n
+}
+
 // A clearing works out what gives way to one listing.
 type clearing struct {
 	*draft
@@ -127,7 +140,7 @@ func (c *clearing) bytesWanted(sightings []*Sighting) (unruled, rejected int) {
 		case v != nil && v.Definition != "", s.fault(c.Listing, usage{}) != "":
 		case v.ruling() == Refused:
 			rejected += len(s.Entry.Raw())
-		case v != nil || len(view.Digests(Unreviewed)) < c.Limits.UnreviewedDigests:
+		case v != nil || view.unreviewed() < c.Limits.UnreviewedDigests:
 			unruled += len(s.Entry.Raw())
 		}
 	}
@@ -207,9 +220,8 @@ func (c *clearing) shed(s spare) {
 // displaced returns the unreviewed version that gives way to an entry past limits.unreviewedDigests, or "". Only an entry
 // that was turned away last time too gets a place, so a definition that changes on each list does not churn the others.
 func (o *observer) displaced(s *Sighting, facts *Pin) Digest {
-	unreviewed := facts.Digests(Unreviewed)
-	if len(unreviewed) == 0 || o.turnedAway[facts.Key] != s.Digest || !o.spend() {
+	if o.turnedAway[facts.Key] != s.Digest || facts.unreviewed() == 0 || !o.spend() {
 		return ""
 	}
-	return unreviewed[0]
+	return facts.Digests(Unreviewed)[0]
 }

@@ -30,8 +30,8 @@ type Sighting struct {
 	Flag string
 }
 
-// nameOf returns the name that a definition is pinned under, or "" if it has no usable one.
-func nameOf(kind Kind, definition strictjson.Value) string {
+// NameOf returns the name that a definition is pinned under, or "" if it has no usable one.
+func NameOf(kind Kind, definition strictjson.Value) string {
 	if kind == Instructions {
 		return string(Instructions)
 	}
@@ -48,7 +48,7 @@ func hasLookAlikeKey(definition strictjson.Value) bool {
 
 // sight names and hashes an entry, and reports whether it is known to change nothing.
 func (r *roster) sight(l *Listing, entry strictjson.Value) (s Sighting, routine bool) {
-	s = Sighting{Entry: entry, Name: nameOf(l.Kind, entry)}
+	s = Sighting{Entry: entry, Name: NameOf(l.Kind, entry)}
 	if s.Name == "" {
 		return Sighting{Entry: entry, Flag: flagNameless}, true
 	}

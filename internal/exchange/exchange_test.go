@@ -38,9 +38,12 @@ type proxy struct {
 	headers mcp.Headers
 }
 
-func withProxy(t testing.TB, use func(proxy)) {
+func withProxy(t testing.TB, use func(proxy)) { withConfig(t, func(*config.Config) {}, use) }
+
+func withConfig(t testing.TB, adjust func(*config.Config), use func(proxy)) {
 	cfg, err := config.ForServer("crm")
 	if err == nil {
+		adjust(cfg)
 		err = service.Offline(t.Context(), cfg, func(g *guard.Guard) error {
 			g.Offline = false
 			p := proxy{t: t, tracker: exchange.NewTracker(g)}

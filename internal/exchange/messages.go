@@ -14,15 +14,19 @@ import (
 var noID strictjson.Value
 
 func (x *Exchange) parseReply(text []byte) (strictjson.Value, *mcp.Denial) {
-	return x.parse(text, "The server's reply", func(fault *strictjson.Error) *mcp.Denial {
+	root, d := x.parse(text, "The server's reply", func(fault *strictjson.Error) *mcp.Denial {
 		// Not the key: that would be the server's text, reaching the model unchecked.
 		return mcp.Garbled("it is not strict JSON (" + fault.Cause + ")")
 	})
+	return root, cmp.Or(d, x.checkLength(root))
 }
 
 // inspect returns the messages to send for one JSON text from the server, and
 // whether they differ from it. heard says that clients act on the text.
 func (x *Exchange) inspect(root strictjson.Value, heard bool) (messages []string, changed bool) {
+	if x.isLong(root) {
+		return x.inspectData(root)
+	}
 	visit := func(v strictjson.Value) {
 		text := x.inspectOne(v, heard)
 		if changed = changed || text != v.Raw(); text != "" {

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"cmp"
-	"slices"
 
 	"toolpin/config"
 	"toolpin/internal/calls"
@@ -57,7 +56,7 @@ func (v *Visit) filterDefinitions(reply *draft, kind pinning.Kind, list strictjs
 	if list.IsSet() && list.Kind() != strictjson.Array && requested {
 		return mcp.Garbled("the list of " + string(kind) + "s is not an array")
 	}
-	listing := pinning.Listing{Kind: kind, Entries: slices.Collect(list.Elements()), Requested: requested, NextCursor: cursorKey(reply.Result.Get("nextCursor"))}
+	listing := pinning.Listing{Kind: kind, Entries: v.entriesOf(reply, kind, list), Requested: requested, NextCursor: cursorKey(reply.Result.Get("nextCursor"))}
 	if requested {
 		listing.Cursor = c.Cursor
 	}
@@ -69,13 +68,18 @@ func (v *Visit) filterDefinitions(reply *draft, kind pinning.Kind, list strictjs
 	var shown map[string]bool
 	for i := range sightings {
 		s := &sightings[i]
+		drifted := s.Pin.State() == pinning.Drifted
+		// A name listed many times must not come out as the approved definition many times.
+		if drifted && shown[s.Name] && !v.warnsOf(s) {
+			reply.patch.Remove(s.Entry)
+			continue
+		}
 		definition := v.present(kind, s)
-		if definition.Exists() && s.Pin.State() == pinning.Drifted && v.server.posture(s.Pin) == config.SubstituteDrift {
-			// A name listed twice must not come out as the same definition twice.
+		if drifted && definition.Exists() {
 			if shown == nil {
 				shown = map[string]bool{}
 			}
-			usable[i], shown[s.Name] = usable[i] && !shown[s.Name], true
+			shown[s.Name] = true
 		}
 		if !usable[i] || !definition.Exists() {
 			reply.patch.Remove(s.Entry)
@@ -128,13 +132,18 @@ func (v *Visit) present(kind pinning.Kind, s *pinning.Sighting) strictjson.Value
 	case s.Pin.State() != pinning.Drifted:
 		// Another listing has changed the pin since this one was recorded.
 		d = mcp.Deny(mcp.ToolRejected, "")
-	case v.server.posture(s.Pin) == config.WarnDrift && s.Pin.Version(s.Digest).IsReviewable():
+	case v.warnsOf(s):
 		return s.Entry
 	default:
 		return s.Pin.Newest(pinning.Accepted).Parse()
 	}
 	v.reportHidden(kind, s, d.Reason)
 	return strictjson.Value{}
+}
+
+// warnsOf reports whether the posture shows an entry of a drifted pin as it was served.
+func (v *Visit) warnsOf(s *pinning.Sighting) bool {
+	return v.server.posture(s.Pin) == config.WarnDrift && (s.Pin.Approves(s.Digest) || s.Pin.Version(s.Digest).IsReviewable())
 }
 
 // adapt returns a definition as the caller should see it.
@@ -176,8 +185,14 @@ func (v *Visit) filterInstructions(reply *draft, requested bool) {
 
 func (v *Visit) filterResources(reply *draft, list strictjson.Value, key string) {
 	_, stranger := v.checkIdentity(nil)
+	hides := func(uri string) bool {
+		_, d := v.permit(policy.ResourceTarget, uri)
+		return d != nil
+	}
+	// Entries without a URI can be as short as two bytes, so they share one answer.
+	hidesBlank := hides("")
 	for entry := range list.Elements() {
-		if _, d := v.permit(policy.ResourceTarget, entry.Get(key).Text()); stranger != nil || d != nil {
+		if uri := entry.Get(key).Text(); stranger != nil || uri == "" && hidesBlank || uri != "" && hides(uri) {
 			reply.patch.Remove(entry)
 		}
 	}

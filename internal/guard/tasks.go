@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -163,9 +164,12 @@ func (v *Visit) tasksIn(m *mcp.Message, c *Call) (all []*Call, _ error) {
 		ids = append(ids, c.Task)
 	}
 	related := m.Params.Get("_meta").Get("io.modelcontextprotocol/related-task")
-	for _, holder := range slices.AppendSeq([]strictjson.Value{m.Params, related}, m.Result.Get("tasks").Elements()) {
-		if id := holder.Get("taskId"); id.Exists() {
-			ids = append(ids, store.Hash(id.Text()))
+	named := map[string]bool{}
+	for _, holders := range []iter.Seq[strictjson.Value]{slices.Values([]strictjson.Value{m.Params, related}), m.Result.Get("tasks").Elements()} {
+		for holder := range holders {
+			if id := holder.Get("taskId"); id.Exists() && !named[id.Text()] {
+				named[id.Text()], ids = true, append(ids, store.Hash(id.Text()))
+			}
 		}
 	}
 	for _, id := range ids {

@@ -118,11 +118,38 @@ func (p *parser) add(start int, span int32) {
 	p.nodes = append(p.nodes, node{offset(start), offset(p.pos), span})
 }
 
+// manyNodes is the most nodes for which room is made by a guess.
+const manyNodes = 1 << 16
+
 // grow makes room for more nodes. The density so far predicts the rest, which saves most of the copying.
+// A large index is counted out instead, so it is made once and takes at most six bytes for each byte of text.
 func (p *parser) grow() {
 	predicted := len(p.nodes) * len(p.src) / p.pos
 	most := len(p.nodes) + (len(p.src)-p.pos)/2
-	p.nodes = append(make([]node, 0, min(predicted+predicted/4, most, 32*len(p.nodes))+16), p.nodes...)
+	room := min(predicted+predicted/4, most, 32*len(p.nodes))
+	if room > manyNodes {
+		// Only brackets that never close can make more nodes than most.
+		room = min(len(p.nodes)+countSeparators(p.src[p.pos:]), most+Ceiling.Depth)
+	}
+	p.nodes = append(make([]node, 0, room+16), p.nodes...)
+}
+
+// countSeparators counts what a key or value can follow, in text that starts outside a string.
+func countSeparators(s string) (n int) {
+	var b Boundary
+	for i := 0; i < len(s); i++ {
+		switch s[i] {
+		case '"':
+			i = b.skipString(s, i+1) - 1
+		case ',', ':':
+			n++
+		case '[', '{':
+			if empty := i+1 < len(s) && (s[i+1] == ']' || s[i+1] == '}'); !empty {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 func offset(n int) int32 { return int32(n) } //nolint:gosec // ParseString bounds the text's length.

@@ -1,18 +1,20 @@
 package strictjson
 
 import (
-	"maps"
+	"math"
+	"math/bits"
 	"slices"
 )
 
 // Patch collects changes to one parsed text. The zero Patch changes nothing.
 // New values are given as JSON text, and a change inside a replaced or removed value is lost.
 type Patch struct {
-	edits map[int32]edit
+	// changed has a bit for each node that is changed. One that has no edit is removed, so a removal takes only that bit.
+	changed []uint64
+	edits   map[int32]edit
 }
 
 type edit struct {
-	removed     bool
 	replacement string
 	added       []addition
 }
@@ -20,18 +22,23 @@ type edit struct {
 type addition struct{ key, value string }
 
 // Empty reports whether there is no change.
-func (p *Patch) Empty() bool { return len(p.edits) == 0 }
+func (p *Patch) Empty() bool { return len(p.changed) == 0 }
 
 // Replace puts value in the place of v.
 func (p *Patch) Replace(v Value, value string) { p.put(v, edit{replacement: value}) }
 
 // Remove takes v out of its array or, with its key, out of its object.
-func (p *Patch) Remove(v Value) { p.put(v, edit{removed: true}) }
+func (p *Patch) Remove(v Value) {
+	if v.Exists() {
+		p.mark(v)
+		delete(p.edits, v.index)
+	}
+}
 
 // Set gives an object's member this value, adding the member if it is missing.
 // Any other kind has no members, and stays as it is.
 func (p *Patch) Set(object Value, key, value string) {
-	if object.Kind() != Object {
+	if object.Kind() != Object || p.removes(object) {
 		return
 	}
 	if member := object.Get(key); member.Exists() {
@@ -51,27 +58,56 @@ func (p *Patch) put(v Value, e edit) {
 		p.edits = map[int32]edit{}
 	}
 	p.edits[v.index] = e
+	p.mark(v)
+}
+
+func (p *Patch) mark(v Value) {
+	if short := int(v.index/64) + 1 - len(p.changed); short > 0 {
+		p.changed = append(p.changed, make([]uint64, short)...)
+	}
+	p.changed[v.index/64] |= 1 << (v.index % 64)
+}
+
+func (p *Patch) removes(v Value) bool {
+	if int(v.index/64) >= len(p.changed) || p.changed[v.index/64]&(1<<(v.index%64)) == 0 {
+		return false
+	}
+	_, edited := p.edits[v.index]
+	return !edited
+}
+
+// nextChange returns the first changed node from index on.
+func (p *Patch) nextChange(index int32) int32 {
+	for ; int(index/64) < len(p.changed); index += 64 - index%64 {
+		if rest := p.changed[index/64] >> (index % 64); rest != 0 {
+			return index + offset(bits.TrailingZeros64(rest))
+		}
+	}
+	return math.MaxInt32
 }
 
 // Apply returns the text of v with the changes made, and every other byte as it was.
 func (p *Patch) Apply(v Value) []byte {
-	w := splicer{edits: p.edits, edited: slices.Sorted(maps.Keys(p.edits)), out: make([]byte, 0, len(v.Raw())+64)}
+	w := splicer{Patch: p, next: -1, out: make([]byte, 0, len(v.Raw())+64)}
 	w.value(v)
 	return w.out
 }
 
 type splicer struct {
-	edits  map[int32]edit
-	edited []int32
-	out    []byte
+	*Patch
+	// next is the first changed node that the splicer has not passed.
+	next int32
+	out  []byte
 }
 
 func (w *splicer) value(v Value) {
-	next, _ := slices.BinarySearch(w.edited, v.index)
+	if w.next < v.index {
+		w.next = w.nextChange(v.index)
+	}
 	switch e := w.edits[v.index]; {
 	case e.replacement != "":
 		w.out = append(w.out, e.replacement...)
-	case v.Kind() < Array || next == len(w.edited) || w.edited[next] >= v.after():
+	case v.Kind() < Array || w.next >= v.after():
 		w.out = append(w.out, v.Raw()...)
 	default:
 		w.container(v, e.added)
@@ -88,7 +124,7 @@ func (w *splicer) container(v Value, added []addition) {
 		if v.Kind() == Object {
 			child.index++
 		}
-		if !w.edits[child.index].removed {
+		if !w.removes(child) {
 			from := previousEnd
 			if kept == 0 && head > v.index+1 {
 				from = nodes[head].start // The comma goes with the removed children before this one.
