@@ -96,7 +96,7 @@ func (d *draft) approve(key Key, seen Digest, replace bool, by Decision) error {
 	if err != nil {
 		return err
 	}
-	d.decide(Change{Key: key, Action: "approve", Digest: seen, Decision: by}, func(pin, view *Pin, by Decision) {
+	d.decide(Change{Key: key, Action: "approve", Digest: seen, Replaces: replace, Decision: by}, func(pin, view *Pin, by Decision) {
 		if replace {
 			pin.retireAllBut(seen, view, by)
 		}

@@ -24,6 +24,8 @@ type Change struct {
 	Digest   Digest
 	From, To State
 	Flag     string
+	// Replaces says that an approval retires the others.
+	Replaces bool
 	// Decision has By set only where an operator acted.
 	Decision Decision
 	// Differences is what pins.accept let through, for the action "accept".

@@ -4,15 +4,19 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 )
 
 // flagRecalled is for a version of which a record names only the digest. Its definition is held once it is listed again.
 const flagRecalled = "it was seen while it could not be saved, and must be listed again"
 
+// journalDelay bounds how long after a decision its record is dated.
+const journalDelay = time.Second
+
 // unknownDigest stands for a definition of which nothing is known but that it was not approved.
 const unknownDigest Digest = "unknown"
 
-// Recall puts in force the drift, rejections and revocations among changes that the store has forgotten, for
+// Recall puts in force the drift, rejections, revocations and retirements among changes that the store has forgotten, for
 // [Registry.Flush] to save. Changes come oldest first, and one that the pin has, or has since overruled, does nothing.
 // A change without a name is drift of any of its server's pins, which lasts until each is listed again.
 func (r *Registry) Recall(changes []Change) {
@@ -63,34 +67,46 @@ func (s *slot) lacks(c Change) (lacking []*observation) {
 	switch c.Action {
 	case "revoke":
 		// An approval ends a revocation, and lets the lock file count again.
-		ended := p.hasSince(c, "approve")
+		ended := p.hasSince(at, "approve")
 		for _, v := range p.Versions {
 			if v.Ruling == Accepted && (!ended || !v.Locked) {
 				refuse(v, !ended)
 			}
 		}
+	case "approve":
+		// The lock file may have gained versions since an approval that the store has.
+		forgotten := !p.hasSince(at.Add(-journalDelay), "approve")
+		for _, v := range p.Versions {
+			if c.Replaces && v.Ruling == Accepted && v.Digest != c.Digest && (forgotten || !v.Locked) {
+				refuse(v, false)
+			}
+		}
 	case "reject":
-		if named != nil {
+		if seenAnew := named.ruling() == Unreviewed && named.FirstSeen.After(at); named != nil && !seenAnew {
 			refuse(*named, false)
 		}
+		// Which of two approved versions was served last is not always stored.
+		if len(lacking) > 0 && c.To == Rejected {
+			lacking[0].serves = true
+		}
 	case "observe", actionKeep:
-		if c.To == Approved || p.State() != Approved || p.hasSince(c, "approve", "reject", "accept") {
+		if c.To == Approved || p.State() != Approved || p.hasSince(at, "approve", "reject", "accept") {
 			break
 		}
 		o := &observation{Change: Change{Digest: c.Digest}, serves: true}
 		if named == nil && s.facts.Version(c.Digest) == nil && c.Digest != unknownDigest {
 			o.version = &Version{Digest: c.Digest, Ruling: Unreviewed, Flag: flagRecalled, FirstSeen: at}
 		}
-		if o.version != nil || named.ruling() != Accepted && !p.hasSince(c, "observe") {
+		if o.version != nil || named.ruling() != Accepted && !p.hasSince(at, "observe") {
 			lacking = append(lacking, o)
 		}
 	}
 	return lacking
 }
 
-// hasSince reports whether one of these actions came after a change, or the history does not go back far enough to say.
-func (p *Pin) hasSince(c Change, actions ...string) bool {
-	isLater := func(e Event) bool { return e.At.After(c.Decision.At) }
+// hasSince reports whether one of these actions came after a time, or the history does not go back far enough to say.
+func (p *Pin) hasSince(at time.Time, actions ...string) bool {
+	isLater := func(e Event) bool { return e.At.After(at) }
 	return len(p.History) == maxHistory && isLater(p.History[0]) ||
 		slices.ContainsFunc(p.History, func(e Event) bool { return isLater(e) && slices.Contains(actions, e.Action) })
 }

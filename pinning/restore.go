@@ -18,7 +18,7 @@ func (p *Pin) follows(old *Pin) bool {
 }
 
 // forgotten returns the observations that bring back what old held against a
-// server and restored lacks: drift, rejections and a revocation. No approval comes back.
+// server and restored lacks: drift, rejections, a revocation and retirements. No approval comes back.
 func (s *Settings) forgotten(old, restored *Pin) (kept []*observation) {
 	if restored.follows(old) {
 		return nil
@@ -40,6 +40,16 @@ func (s *Settings) forgotten(old, restored *Pin) (kept []*observation) {
 			continue
 		}
 		keep(&observation{Change: Change{Digest: v.Digest}, version: &v, replaces: held.ruling(), serves: served, revokes: old.Revoked})
+	}
+	for _, v := range restored.Versions {
+		known := slices.ContainsFunc(old.History, func(e Event) bool { return e.Digest == v.Digest && e.At.Equal(v.Decision.At) })
+		if retired := v.Ruling == Accepted && known && !old.Approves(v.Digest); retired {
+			v.Ruling = Refused
+			if listedAgain := old.Version(v.Digest); listedAgain != nil {
+				v = *listedAgain
+			}
+			keep(&observation{Change: Change{Digest: v.Digest}, version: &v, replaces: Accepted})
+		}
 	}
 	if restored.Served != old.Served && !restored.Approves(old.Served) {
 		keep(&observation{Change: Change{Digest: old.Served}, serves: true})

@@ -31,6 +31,9 @@ func (g *Guard) journal(changes []pinning.Change) error {
 	return nil
 }
 
+// ReplacingApproval is the detail of an approval that retires the pin's others.
+const ReplacingApproval = "replace"
+
 func pinRecord(c *pinning.Change) audit.Record {
 	record := audit.Record{
 		Event: audit.Pin, Server: c.Server, Kind: string(c.Kind), Tool: c.Name, Digest: string(c.Digest), Detail: c.Flag,
@@ -39,6 +42,9 @@ func pinRecord(c *pinning.Change) audit.Record {
 	}
 	if c.Decision.By != "" {
 		record.Event = audit.Operator
+	}
+	if c.Replaces {
+		record.Detail = ReplacingApproval
 	}
 	return record
 }

@@ -7,6 +7,7 @@ import (
 	"toolpin/config"
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
+	"toolpin/internal/guard"
 	"toolpin/internal/policy"
 	"toolpin/pinning"
 )
@@ -50,6 +51,7 @@ func (p *past) notePin(r *audit.Record) {
 	p.pins = append(p.pins, pinning.Change{
 		Key:    pinning.Key{Server: r.Server, Kind: pinning.Kind(r.Kind), Name: r.Tool},
 		Action: r.Action, Digest: pinning.Digest(r.Digest), To: pinning.State(r.To), Decision: pinning.Decision{By: r.Operator, At: r.Time, Reason: r.Note},
+		Replaces: r.Detail == guard.ReplacingApproval,
 	})
 }
 

@@ -126,7 +126,7 @@ func (e *Embedded) verify(tx *bbolt.Tx) (err error) {
 	defer unmapPages(tx)
 	for problem := range tx.Check() {
 		if err == nil {
-			err = fmt.Errorf("%.100v", problem)
+			err = fmt.Errorf("%.100w", problem)
 		}
 	}
 	for _, name := range append([][]byte{metaBucket}, dataBuckets...) {
