@@ -79,9 +79,7 @@ func TestSpoiledStoreIsRefusedAndEachWayOutWorks(t *testing.T) {
 				for range 2 {
 					refusedInOneLine(t, tryServing(r.Toolpin), "newest files back", "store import --replace", "store recover")
 				}
-				if name != "rolled back by a byte" {
-					refusedInOneLine(t, r.Try(r.withConfig("store", "export")...), "store import")
-				}
+				refusedInOneLine(t, r.Try(r.withConfig("store", "export")...), "store recover")
 				r.spoil(func([]byte) []byte { return sound })
 				contains(t, tryServing(r.Toolpin).Stderr, "listen for Envoy")
 				if way == "import" {

@@ -58,7 +58,12 @@ func export(cmd *cobra.Command, w io.Writer) error {
 			return err
 		}
 	}
-	return service.WithStore(cfg, stateOf(cmd), service.Refuse, func(db *store.DB) error { return db.Export(cmd.Context(), w) })
+	return service.WithStore(cfg, stateOf(cmd), service.Refuse, func(db *store.DB) error {
+		if err := db.Vouch(cmd.Context()); err != nil {
+			return err
+		}
+		return db.Export(cmd.Context(), w)
+	})
 }
 
 func download(cmd *cobra.Command, w io.Writer) error {

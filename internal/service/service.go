@@ -69,7 +69,7 @@ func Start(ctx context.Context, o Options) (*Service, error) {
 	for _, stage := range []func(context.Context) error{s.openGuard, s.serveProcessor, s.serveAdmin, s.startEnvoy, s.startChores} {
 		if err := stage(ctx); err != nil {
 			_ = s.Stop() // The first error is the cause.
-			return nil, withWaysOut(err, o.State)
+			return nil, startFailure(err, o.State)
 		}
 	}
 	s.serving.Store(true)

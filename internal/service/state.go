@@ -10,6 +10,7 @@ import (
 	"toolpin/config"
 	"toolpin/internal/audit"
 	"toolpin/internal/keyring"
+	"toolpin/internal/store"
 )
 
 // State is the folder in which toolpin keeps its files.
@@ -30,16 +31,16 @@ func (s State) Witness() string { return filepath.Join(string(s), "witness") }
 // Drift returns the file for drift that the store lacks.
 func (s State) Drift() string { return filepath.Join(string(s), "drift") }
 
-// lastUse returns the time of the audit log's last record, or zero.
-func (s State) lastUse() (last time.Time, err error) {
+// readWitness also returns the time of the audit log's last record, or zero.
+func (s State) readWitness() (w *store.Witness, lastUse time.Time, err error) {
 	err = audit.Tail(s.Audit(), audit.Filter{Limit: 1}, func(r *audit.Record) error {
-		last = r.Time
+		lastUse = r.Time
 		return nil
 	})
-	if errors.Is(err, fs.ErrNotExist) {
-		return last, nil
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		w, err = store.ReadWitness(s.Witness(), lastUse)
 	}
-	return last, err
+	return w, lastUse, err
 }
 
 // Keyring returns the keyring's file: the config's, else the one in the folder. cfg may be nil.

@@ -42,7 +42,7 @@ func WithStore(cfg *config.Config, state State, onDamage OnDamage, use func(*sto
 			return err
 		}
 	}
-	witness, err := store.ReadWitness(state.Witness(), time.Time{})
+	witness, _, err := state.readWitness()
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func WithStore(cfg *config.Config, state State, onDamage OnDamage, use func(*sto
 		return withWaysOut(err, state)
 	}
 	db.UseWitness(witness)
-	return errors.Join(use(db), db.Close())
+	return withWaysOut(errors.Join(use(db), db.Close()), state)
 }
 
 // openStore refuses a store that is behind what the state folder proves.
@@ -66,10 +66,7 @@ func (s *Service) openStore(ctx context.Context, first *settings) (db *store.DB,
 		return nil, err
 	}
 	s.onStop(func(context.Context) error { return db.Close() })
-	if t.lastUse, err = state.lastUse(); err != nil {
-		return nil, err
-	}
-	if t.witness, err = store.ReadWitness(state.Witness(), t.lastUse); err != nil {
+	if t.witness, t.lastUse, err = state.readWitness(); err != nil {
 		return nil, err
 	}
 	db.UseWitness(t.witness)

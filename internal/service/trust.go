@@ -24,16 +24,21 @@ type trust struct {
 	recalled string
 }
 
-// withWaysOut adds the remedies to an error about the state folder or the store.
+// withWaysOut adds the remedies to an error about a store that is behind or damaged.
 func withWaysOut(err error, state State) error {
-	switch {
-	case errors.Is(err, store.ErrBehind), errors.Is(err, store.ErrDamaged):
+	if errors.Is(err, store.ErrBehind) || errors.Is(err, store.ErrDamaged) {
 		return fmt.Errorf("%w; put the store's newest files back, or, with --state %s and the same --config, run "+
 			"`toolpin store import --replace BACKUP`, or `toolpin store recover` to go on with what is left", err, state)
-	case errors.Is(err, syscall.ENOSPC):
-		return fmt.Errorf("%w; the disk is full: add space, or lower audit.retention so that the next start removes old audit files", err)
 	}
 	return err
+}
+
+// startFailure adds the remedies to the error of a start.
+func startFailure(err error, state State) error {
+	if errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("%w; the disk is full: add space, or lower audit.retention so that the next start removes old audit files", err)
+	}
+	return withWaysOut(err, state)
 }
 
 // openDrift returns what an earlier run saw and could not save.

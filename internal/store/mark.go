@@ -138,7 +138,7 @@ func (db *DB) readMark(ctx context.Context) (m *mark, version uint64, err error)
 // adoptFirst binds a starting replica to the store's mark, unless its witness knows better.
 func (db *DB) adoptFirst(ctx context.Context) error {
 	m, version, err := db.readMark(ctx)
-	if errors.Is(err, ErrNotInitialised) && !db.shared {
+	if errors.Is(err, ErrNotInitialised) && !db.shared && db.witness.sawStore() {
 		return behind("its file is missing or empty")
 	}
 	if err != nil {

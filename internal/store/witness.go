@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -94,6 +95,15 @@ func (w *Witness) expects(m *mark) (progress, error) {
 		return progress{}, behind("it is from before the last import")
 	}
 	return progress{}, nil
+}
+
+// Vouch fails with [ErrBehind] where [DB.Join] would refuse an embedded store, so that no backup hides a loss.
+// A shared store passes, since the folder at hand need not be a replica's.
+func (db *DB) Vouch(ctx context.Context) error {
+	if db.shared {
+		return nil
+	}
+	return db.adoptFirst(ctx)
 }
 
 // testify notes what the store has acknowledged. A witness that cannot be written only lags, so it fails no commit.
