@@ -14,7 +14,7 @@ The config is one YAML or JSON file. An unknown key is an error, except that top
 ignored, so they can hold YAML anchors. A list with no value is empty, which is not the same as omitted: an empty ´allow´
 allows nothing.
 
-For completion and checks in an editor, point it at [toolpin.schema.json](../config/toolpin.schema.json). In JSON, that is a
+For completion and checks in an editor, point it at [toolpin.schema.json](../../config/toolpin.schema.json). In JSON, that is a
 top-level ´$schema´ key. With the YAML language server, it is this first line:
 
 ´´´yaml

@@ -21,7 +21,7 @@ var schemaFiles = map[string]reflect.Type{
 	"contract.schema.json": reflect.TypeFor[ContractFile](),
 }
 
-const keysPage = "../docs/configuration-keys.md"
+const keysPage = "../docs/reference/configuration-keys.md"
 
 var update = flag.Bool("update", false, "rewrite the generated files")
 

@@ -186,8 +186,8 @@ func TestEachAlertHasItsRunbookSection(t *testing.T) {
 	var alerts []string
 	for _, rule := range alertRules(t) {
 		alerts = append(alerts, rule.Alert)
-		equal(t, "the link", rule.Annotations.Runbook, "docs/runbook.md#"+strings.ToLower(rule.Alert))
+		equal(t, "the link", rule.Annotations.Runbook, "docs/reference/alerts.md#"+strings.ToLower(rule.Alert))
 	}
-	sections := captures(`(?m)^## (Toolpin\w+)$`, string(monitoringFile(t, "docs/runbook.md")))
+	sections := captures(`(?m)^## (Toolpin\w+)$`, string(monitoringFile(t, "docs/reference/alerts.md")))
 	equal(t, "the sections", strings.Join(sections, " "), strings.Join(alerts, " "))
 }

@@ -234,7 +234,7 @@ func TestMetricsAreDocumentedAndNoClientCanMultiplyThem(t *testing.T) {
 		`toolpin_withheld_total{decision="deny",reason="tool_pending",server="crm"} 1`+"\n",
 		`toolpin_pins{kind="tool",server="crm",state="pending"} 1`+"\n")
 
-	page, err := os.ReadFile("../docs/telemetry.md")
+	page, err := os.ReadFile("../docs/reference/metrics.md")
 	rig.Must(t, err)
 	for _, metric := range regexp.MustCompile(`# TYPE ((?:toolpin|mcp)_\w+) (\w+)`).FindAllStringSubmatch(metrics, -1) {
 		contains(t, string(page), "| `"+metric[1]+"` | "+metric[2]+" |")

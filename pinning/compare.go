@@ -13,7 +13,7 @@ import (
 // Class says what sort of change a [Difference] is.
 type Class string
 
-// The classes. docs/pins.md defines them.
+// The classes. docs/spec/pins.md defines them.
 const (
 	Whitespace Class = "whitespace"
 	Icons      Class = "icons"

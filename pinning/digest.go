@@ -11,7 +11,7 @@ import (
 )
 
 // Digest identifies a definition: "tp1:" and the hex SHA-256 of its canonical
-// form. docs/digest.md specifies it.
+// form. docs/spec/digest.md specifies it.
 type Digest string
 
 // formula starts every digest. It changes whenever the canonical form does.

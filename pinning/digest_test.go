@@ -12,7 +12,7 @@ import (
 )
 
 func TestFrozenVectors(t *testing.T) {
-	page, err := os.ReadFile("../docs/digest.md")
+	page, err := os.ReadFile("../docs/spec/digest.md")
 	must(t, err)
 	vectors := regexp.MustCompile("```text\n(.*)\n(.*)\n(.*)\n(.*)\n```").FindAllStringSubmatch(string(page), -1)
 	if len(vectors) < 9 {

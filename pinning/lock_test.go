@@ -147,7 +147,7 @@ func TestUnreadableStoreIsRefused(t *testing.T) {
 }
 
 func TestLockFileInTheDocsLoads(t *testing.T) {
-	page, err := os.ReadFile("../docs/pins.md")
+	page, err := os.ReadFile("../docs/spec/pins.md")
 	must(t, err)
 	_, example, _ := strings.Cut(string(page), "```json\n")
 	example, _, _ = strings.Cut(example, "```")

@@ -59,7 +59,7 @@ func resave(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func TestEveryReasonIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/denials.md")
+	page, err := os.ReadFile("../../docs/reference/reasons.md")
 	if err != nil {
 		t.Fatal(err)
 	}

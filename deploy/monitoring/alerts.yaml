@@ -9,7 +9,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No toolpin replica answers, so Envoy fails MCP requests.
-          runbook: docs/runbook.md#toolpindown
+          runbook: docs/reference/alerts.md#toolpindown
 
       - alert: ToolpinServerUnreached
         # The second line keeps a server quiet until it has been registered for the hour. The third
@@ -22,14 +22,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "No request for {{ $labels.server }} has passed the filter in an hour, so its traffic may bypass toolpin."
-          runbook: docs/runbook.md#toolpinserverunreached
+          runbook: docs/reference/alerts.md#toolpinserverunreached
 
       - alert: ToolpinDrift
         expr: max by (server) (toolpin_pins{state="drifted"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.server }} has changed {{ $value }} approved definitions."
-          runbook: docs/runbook.md#toolpindrift
+          runbook: docs/reference/alerts.md#toolpindrift
 
       - alert: ToolpinReviewOverdue
         expr: max by (server) (toolpin_pins{state="pending"}) > 0
@@ -37,7 +37,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "New definitions on {{ $labels.server }} have awaited review for a day."
-          runbook: docs/runbook.md#toolpinreviewoverdue
+          runbook: docs/reference/alerts.md#toolpinreviewoverdue
 
       - alert: ToolpinStoreDown
         expr: toolpin_store_up == 0
@@ -45,7 +45,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot use its store, and denies exactly-once calls."
-          runbook: docs/runbook.md#toolpinstoredown
+          runbook: docs/reference/alerts.md#toolpinstoredown
 
       - alert: ToolpinPinsGoingStale
         # Half of the default store.maxStale.
@@ -53,7 +53,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} will stop serving stored pins at store.maxStale."
-          runbook: docs/runbook.md#toolpinpinsgoingstale
+          runbook: docs/reference/alerts.md#toolpinpinsgoingstale
 
       - alert: ToolpinDiskFilling
         # Under a tenth is free, or the last hour's pace fills the disk within a day.
@@ -64,7 +64,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The disk of {{ $labels.instance }} is filling, and calls are denied once it is full."
-          runbook: docs/runbook.md#toolpindiskfilling
+          runbook: docs/reference/alerts.md#toolpindiskfilling
 
       - alert: ToolpinAuditDown
         expr: toolpin_audit_up == 0
@@ -72,7 +72,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot write its audit log, and denies calls."
-          runbook: docs/runbook.md#toolpinauditdown
+          runbook: docs/reference/alerts.md#toolpinauditdown
 
       - alert: ToolpinConfigRefused
         expr: toolpin_config_last_reload_successful == 0
@@ -80,7 +80,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} runs on an older config than its file holds."
-          runbook: docs/runbook.md#toolpinconfigrefused
+          runbook: docs/reference/alerts.md#toolpinconfigrefused
 
       - alert: ToolpinKeyringBehind
         expr: toolpin_keyring_behind == 1
@@ -88,21 +88,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} lacks the newest key, and cannot open what other replicas seal."
-          runbook: docs/runbook.md#toolpinkeyringbehind
+          runbook: docs/reference/alerts.md#toolpinkeyringbehind
 
       - alert: ToolpinOutcomeUnknown
         expr: sum by (server) (increase(toolpin_unresolved_calls_total[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "A write on {{ $labels.server }} may or may not have taken effect."
-          runbook: docs/runbook.md#toolpinoutcomeunknown
+          runbook: docs/reference/alerts.md#toolpinoutcomeunknown
 
       - alert: ToolpinSyncFailing
         expr: max by (server) (toolpin_sync_failures) >= 3
         labels: {severity: warning}
         annotations:
           summary: "toolpin cannot list {{ $labels.server }}, so drift shows only when a client lists it."
-          runbook: docs/runbook.md#toolpinsyncfailing
+          runbook: docs/reference/alerts.md#toolpinsyncfailing
 
       - alert: ToolpinFaultyDenials
         expr: sum by (reason) (rate(toolpin_decisions_total{reason=~"envoy_misconfigured|server_unregistered|internal_error"}[5m])) > 0
@@ -110,4 +110,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Requests meet {{ $labels.reason }}, which no caller can put right."
-          runbook: docs/runbook.md#toolpinfaultydenials
+          runbook: docs/reference/alerts.md#toolpinfaultydenials

@@ -1,7 +1,7 @@
 package mcp
 
 // Reason is the code for why toolpin denied something. It is the same in the
-// reply, the audit record, the span, the metrics and docs/denials.md.
+// reply, the audit record, the span, the metrics and docs/reference/reasons.md.
 type Reason string
 
 // The reasons.

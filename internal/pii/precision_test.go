@@ -49,7 +49,7 @@ func TestPrecisionAndRecall(t *testing.T) {
 		got := [3]int{labelled[class], found[class], right[class]}
 		t.Logf("%-5s labelled, found, right: %v, precision %.2f, recall %.2f", class, got, float64(got[2])/float64(got[1]), float64(got[2])/float64(got[0]))
 		if got != documented[class] {
-			t.Errorf("%s: docs/pii.md says %v", class, documented[class])
+			t.Errorf("%s: docs/spec/pii.md says %v", class, documented[class])
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func TestExamplesInTheDocsCompile(t *testing.T) {
-	pages := string(must(os.ReadFile("../../docs/policy.md"))) + string(must(os.ReadFile("../../docs/identity.md")))
+	pages := string(must(os.ReadFile("../../docs/spec/policy.md"))) + string(must(os.ReadFile("../../docs/spec/identity.md")))
 	examples := regexp.MustCompile("(?s)```yaml\n(?:version: 1\n)?(.*?)```").FindAllStringSubmatch(pages, -1)
 	if len(examples) == 0 {
 		t.Fatal("no examples")

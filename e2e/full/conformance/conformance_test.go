@@ -122,7 +122,7 @@ var exceptionRow = regexp.MustCompile("(?m)^\\| (\\S+) \\| `(\\S+)` \\| `(\\S+)`
 
 // exceptions returns the documented differences, each as its statuses without and with toolpin.
 func exceptions(t *testing.T, revision string) map[check]string {
-	page, err := os.ReadFile("../../../docs/compatibility.md")
+	page, err := os.ReadFile("../../../docs/spec/compatibility.md")
 	rig.Must(t, err)
 	listed := map[check]string{}
 	for _, row := range exceptionRow.FindAllStringSubmatch(string(page), -1) {
@@ -146,7 +146,7 @@ func compare(t *testing.T, direct, through map[check]outcome, listed map[check]s
 		delete(listed, c)
 	}
 	for c := range listed {
-		t.Errorf("docs/compatibility.md lists %s, check %s, which does not differ", c.scenario, c.id)
+		t.Errorf("docs/spec/compatibility.md lists %s, check %s, which does not differ", c.scenario, c.id)
 	}
 	// Two runs that both failed to reach the fixture would be equal too.
 	if c := (check{"tools-call-simple-text", "tools-call-simple-text"}); through[c].String() != "SUCCESS" {

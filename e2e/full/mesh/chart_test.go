@@ -93,7 +93,7 @@ func TestChartKeepsTheHeapUnderTheMemoryLimit(t *testing.T) {
 		}
 	}
 
-	// A held message is copied once when it is joined or rewritten. docs/store.md has a counter's size.
+	// A held message is copied once when it is joined or rewritten. docs/spec/store.md has a counter's size.
 	const counterBytes = 83
 	limits := must(config.ForServer("crm")).Limits
 	budget := 2*int(limits.HeldBytes) + int(limits.SchemaCacheBytes) + counterBytes*limits.Counters

@@ -33,7 +33,7 @@ func playsTheDemo(t *testing.T, checkout, binary, version string) {
 var localLink = regexp.MustCompile(`\]\(([\w./-]+)(#[^)]*)?\)`)
 
 func hasWhatItsDocsLinkTo(t *testing.T, dir string) {
-	for _, page := range append(must(filepath.Glob(dir+"/docs/*.md")), dir+"/README.md") {
+	for _, page := range append(must(filepath.Glob(dir+"/docs/*/*.md")), append(must(filepath.Glob(dir+"/docs/*.md")), dir+"/README.md")...) {
 		for _, link := range localLink.FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
 				t.Errorf("%s links to %s, which the archive lacks", filepath.Base(page), link[1])

@@ -123,7 +123,7 @@ var exemptRow = regexp.MustCompile("(?m)^\\| `([a-z_]+)` \\| Not tested")
 
 // metEveryReason fails once toolpin gains a reason that neither the story provokes nor the docs exempt.
 func (s *story) metEveryReason() {
-	page, err := os.ReadFile("../../../docs/compatibility.md")
+	page, err := os.ReadFile("../../../docs/spec/compatibility.md")
 	rig.Must(s.t, err)
 	met := s.reasons
 	for _, row := range exemptRow.FindAllStringSubmatch(string(page), -1) {

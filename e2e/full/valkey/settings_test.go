@@ -100,11 +100,11 @@ func certificate(t *testing.T, name string) {
 	Must(t, os.WriteFile(name+".key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 }
 
-// rules is the ACL that docs/store.md recommends.
+// rules is the ACL that docs/spec/store.md recommends.
 const rules = "~toolpin:* +@read +@write +@scripting +@connection -@dangerous +info +time +role +config|get"
 
 func TestTLSAndPassword(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/store.md")
+	manual, err := os.ReadFile("../../../docs/spec/store.md")
 	if err != nil || !strings.Contains(string(manual), rules) {
 		t.Errorf("the manual has other rules (%v)", err)
 	}
