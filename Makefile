@@ -17,7 +17,7 @@ ifeq ($(ENVOY),$(TOOLS)/envoy)
 NEED_ENVOY := .tools/bin/envoy
 endif
 
-.PHONY: build tools demo bench test test-full test-oldest test-all lint
+.PHONY: build tools demo bench test test-full test-oldest test-all lint docs
 
 # A program that can execute a text/template or html/template keeps every exported
 # method, which makes this one half as large again. grpcnotrace drops gRPC's debug
@@ -46,6 +46,10 @@ test-oldest: .tools/bin/envoy-oldest
 	ENVOY="$(TOOLS)/envoy-oldest" go test -count=1 ./envoy ./e2e
 
 test-all: test test-full
+
+# Rewrites the config's JSON Schemas and the generated parts of docs/reference.
+docs: $(NEED_ENVOY)
+	go test -count=1 -run '^TestGenerated' ./config ./cmd/toolpin ./e2e -update
 
 lint: .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)
 	go vet -tags full ./...

@@ -3,37 +3,34 @@ package config
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
+	"testing"
+
+	"toolpin/internal/manual"
 )
 
-const keysIntroduction = "<!-- Generated from the structs in config/ by `go generate ./config`. Edit those, not this page. -->" + `
+func TestGeneratedKeysAreCurrent(t *testing.T) {
+	manual.KeepPart(t, "../docs/reference/configuration.md", keyReference(readComments(t)))
+}
 
-# Configuration keys
-
-The config is one YAML or JSON file. An unknown key is an error, except that top-level keys that start with ´x-´ are
-ignored, so they can hold YAML anchors. A list with no value is empty, which is not the same as omitted: an empty ´allow´
-allows nothing.
-
-For completion and checks in an editor, point it at [toolpin.schema.json](../../config/toolpin.schema.json). In JSON, that is a
-top-level ´$schema´ key. With the YAML language server, it is this first line:
-
-´´´yaml
-# yaml-language-server: $schema=toolpin.schema.json
-´´´
-
-| Type | Written as |
-|---|---|
-| duration | A number and a unit: ´250ms´, ´30s´, ´5m´, ´24h´ |
-| size | Bytes, or a whole number of ´KiB´, ´MiB´ or ´GiB´: ´8MiB´ |
-| path | A file. A relative path starts at the config file's folder. |
-| glob | Text in which ´*´ stands for any run of characters; case counts. Quote one that starts with ´*´. |
-| date | ´YYYY-MM-DD´ |
-| time zone | An IANA name: ´Europe/Berlin´ |
-`
+// TestGeneratedLimitsAreCurrent requires a row for each limit, and keeps the default in it.
+func TestGeneratedLimitsAreCurrent(t *testing.T) {
+	const path = "../docs/reference/limits.md"
+	page := manual.Read(t, path)
+	for _, k := range readComments(t).keys(reflect.TypeFor[Limits]()) {
+		row := regexp.MustCompile("(?m)^(\\| `" + k.name + "` \\| )[^|]* \\|")
+		if !row.MatchString(page) {
+			t.Errorf("%s has no row for %s", path, k.name)
+		}
+		page = row.ReplaceAllString(page, fmt.Sprintf("${1}%v |", k.preset))
+	}
+	manual.Keep(t, path, page)
+}
 
 // keyReference writes one table for each section of the config.
-func keyReference(c comments) []byte {
-	page := []byte(strings.ReplaceAll(keysIntroduction, "´", "`"))
+func keyReference(c comments) string {
+	var page []byte
 	sections := sectionsOf(reflect.TypeFor[Config](), c)
 	anchors := map[reflect.Type]string{}
 	for _, s := range sections {
@@ -41,12 +38,16 @@ func keyReference(c comments) []byte {
 	}
 	for _, s := range sections {
 		if s.paths[0] == "" {
-			page = append(page, "\n## Top level\n\n"...)
+			page = append(page, "\n### Top level\n\n"...)
 		} else {
-			page = fmt.Appendf(page, "\n## `%s`\n\n", s.paths[0])
+			page = fmt.Appendf(page, "\n### `%s`\n\n", s.paths[0])
 		}
 		if len(s.paths) > 1 {
 			page = fmt.Appendf(page, "Also `%s`.\n\n", strings.Join(s.paths[1:], "`, `"))
+		}
+		if s.t == reflect.TypeFor[Limits]() {
+			page = append(page, limitRanges(c)...)
+			continue
 		}
 		page = append(page, "| Key | Type | Default | Meaning |\n|---|---|---|---|\n"...)
 		for _, k := range c.keys(s.t) {
@@ -54,7 +55,16 @@ func keyReference(c comments) []byte {
 			page = fmt.Appendf(page, "| `%s` | %s | %s | %s |\n", k.name, typeCell(k.t, k.field, anchors), defaultCell(k), meaning)
 		}
 	}
-	return page
+	return string(page)
+}
+
+// limitRanges leaves the defaults and meanings to the page on limits.
+func limitRanges(c comments) string {
+	list := "[Limits](limits.md) gives each key's default and meaning.\n\n"
+	for _, k := range c.keys(reflect.TypeFor[Limits]()) {
+		list += fmt.Sprintf("- `%s`: %s\n", k.name, typeCell(k.t, k.field, nil))
+	}
+	return list
 }
 
 func typeCell(t reflect.Type, f field, anchors map[reflect.Type]string) string {

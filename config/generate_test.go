@@ -1,18 +1,17 @@
 package config
 
 import (
-	"bytes"
 	"encoding/json"
-	"flag"
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+
+	"toolpin/internal/manual"
 )
 
 // schemaFiles lists the JSON Schemas to generate.
@@ -21,27 +20,15 @@ var schemaFiles = map[string]reflect.Type{
 	"contract.schema.json": reflect.TypeFor[ContractFile](),
 }
 
-const keysPage = "../docs/reference/configuration-keys.md"
-
-var update = flag.Bool("update", false, "rewrite the generated files")
-
-func TestGeneratedFilesAreCurrent(t *testing.T) {
+func TestGeneratedSchemasAreCurrent(t *testing.T) {
 	c := readComments(t)
-	files := map[string][]byte{keysPage: keyReference(c)}
 	for name, root := range schemaFiles {
-		var text bytes.Buffer
+		var text strings.Builder
 		encoder := json.NewEncoder(&text)
 		encoder.SetEscapeHTML(false)
 		encoder.SetIndent("", "  ")
 		must(t, encoder.Encode(schemaOf(root, c)))
-		files[name] = text.Bytes()
-	}
-	for name, want := range files {
-		if *update {
-			must(t, os.WriteFile(name, want, 0o644))
-		} else if got, err := os.ReadFile(name); err != nil || !bytes.Equal(got, want) {
-			t.Errorf("%s is stale; run go generate ./config", name)
-		}
+		manual.Keep(t, name, text.String())
 	}
 }
 

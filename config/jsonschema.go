@@ -4,7 +4,7 @@ import _ "embed"
 
 // The generator is test code, so that it reads the loader's own view of each
 // struct and adds nothing to the binary.
-//go:generate go test -run ^TestGeneratedFilesAreCurrent$ . -update
+//go:generate go test -run ^TestGenerated . -update
 
 // JSONSchema describes the config file to editors. It covers keys, types and
 // enums; only [Load] checks how keys fit together.

@@ -37,8 +37,8 @@ func alertRules(t *testing.T) []alertRule {
 	return file.Groups[0].Rules
 }
 
-// scraped returns the label names of each metric, from a toolpin that has had cause to report them all.
-func scraped(t *testing.T) map[string][]string {
+// scrape returns the metrics of a toolpin that has had cause to report them all.
+func scrape(t *testing.T) string {
 	config := rig.Config("", "")
 	p, server := guarded(t, config, rig.Tool("read", "Reads."))
 	server.Allows(p.Client, "read", "{}")
@@ -51,9 +51,14 @@ func scraped(t *testing.T) map[string][]string {
 		_, text = p.Get("/metrics")
 		return strings.Contains(text, "\ntoolpin_sync_failures")
 	})
+	return text
+}
+
+// scraped returns the label names of each metric.
+func scraped(t *testing.T) map[string][]string {
 	// Prometheus adds the metric up, and two labels to every metric.
 	labels := map[string][]string{}
-	for _, sample := range regexp.MustCompile(`(?m)^(\w+)(.*)$`).FindAllStringSubmatch(text+"up 1", -1) {
+	for _, sample := range regexp.MustCompile(`(?m)^(\w+)(.*)$`).FindAllStringSubmatch(scrape(t)+"up 1", -1) {
 		labels[sample[1]] = append(captures(`(\w+)="`, sample[2]), "job", "instance")
 	}
 	return labels

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -202,7 +201,7 @@ func metricLines(p *rig.Toolpin, text string) (lines string) {
 	return lines
 }
 
-func TestMetricsAreDocumentedAndNoClientCanMultiplyThem(t *testing.T) {
+func TestNoClientCanMultiplyTheMetrics(t *testing.T) {
 	t.Parallel()
 	server := rig.NewServer(t, rig.Tools("lookup")...)
 	p := rig.Run(t, server.URL, rig.Options{Config: rig.Config(trustedHeaders, "")})
@@ -233,10 +232,4 @@ func TestMetricsAreDocumentedAndNoClientCanMultiplyThem(t *testing.T) {
 		`mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",outcome="completed",server="crm"} 10`+"\n",
 		`toolpin_withheld_total{decision="deny",reason="tool_pending",server="crm"} 1`+"\n",
 		`toolpin_pins{kind="tool",server="crm",state="pending"} 1`+"\n")
-
-	page, err := os.ReadFile("../docs/reference/metrics.md")
-	rig.Must(t, err)
-	for _, metric := range regexp.MustCompile(`# TYPE ((?:toolpin|mcp)_\w+) (\w+)`).FindAllStringSubmatch(metrics, -1) {
-		contains(t, string(page), "| `"+metric[1]+"` | "+metric[2]+" |")
-	}
 }
