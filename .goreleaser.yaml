@@ -17,6 +17,8 @@ archives:
       - LICENSE
       - README*
       - CHANGELOG.md
+      - CONTRIBUTING.md
+      - SECURITY.md
       - docs
       - examples
       - envoy/chart
