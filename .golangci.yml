@@ -50,7 +50,7 @@ linters:
       require-explanation: true
       require-specific: true
 
-    # Data flows one way: extproc → exchange → guard → features → store.
+    # Data flows one way: extproc → exchange → a protocol → guard → features → store.
     depguard:
       rules:
         envoy-types:
@@ -86,6 +86,15 @@ linters:
             - {pkg: toolpin/internal/scan$, desc: *feature}
             - {pkg: toolpin/internal/discovery$, desc: *feature}
             - {pkg: toolpin/internal/notify$, desc: *feature}
+        no-protocol:
+          files:
+            - "!$test"
+            - "**/pinning/*.go"
+            - "**/schema/*.go"
+            - "**/config/*.go"
+            - "**/internal/{guard,exchange,decision,policy,calls,limit,pii,scan,journal,audit,telemetry,notify,store,strictjson}/*.go"
+          deny:
+            - {pkg: toolpin/internal/mcp, desc: the core knows no protocol}
         features:
           files:
             - "!$test"
@@ -100,10 +109,12 @@ linters:
         guard:
           files: ["!$test", "**/internal/guard/*.go"]
           deny:
+            - {pkg: net/http, desc: &http guard reads no header or status}
+            - {pkg: toolpin/internal/header, desc: *http}
             - {pkg: toolpin/internal/exchange, desc: *upward}
             - {pkg: toolpin/internal/admin, desc: *upward}
             - {pkg: toolpin/extproc, desc: *upward}
         exchange:
-          files: ["!$test", "**/internal/exchange/*.go"]
+          files: ["!$test", "**/internal/exchange/*.go", "**/internal/mcp/**"]
           deny:
             - {pkg: toolpin/extproc, desc: *upward}

@@ -59,7 +59,7 @@ func TestRestoreRepeatsWhatTheAuditLogKnows(t *testing.T) {
 	r.List()
 	r.Approve("read")
 	r.Do("unblock", rig.Name, "coun*")
-	for _, run := range rig.JSON[[]calls.Run](r.Toolpin, "calls", "list") {
+	for _, run := range rig.JSON[[]calls.Record](r.Toolpin, "calls", "list") {
 		r.Do("calls", "clear", run.ID)
 	}
 	r.Kill()

@@ -7,7 +7,8 @@ import (
 
 	"toolpin/internal/exchange"
 	"toolpin/internal/guard"
-	"toolpin/internal/mcp"
+	"toolpin/internal/header"
+	"toolpin/internal/mcp/wire"
 	"toolpin/internal/strictjson"
 )
 
@@ -27,7 +28,7 @@ const (
 type answer struct {
 	// kind is that of the message answered.
 	kind   protowire.Number
-	set    []mcp.Header
+	set    []header.Field
 	remove []string
 	change bodyChange
 	body   []byte
@@ -91,7 +92,7 @@ func (w *writer) commonResponse(a *answer) {
 }
 
 // headerMutation is field 2 of both CommonResponse and ImmediateResponse.
-func (w *writer) headerMutation(set []mcp.Header, remove []string) {
+func (w *writer) headerMutation(set []header.Field, remove []string) {
 	const overwriteOrAdd = 2
 	mutation := w.open(2)
 	for _, h := range set {
@@ -109,9 +110,9 @@ func (w *writer) headerMutation(set []mcp.Header, remove []string) {
 }
 
 func (w *writer) immediateResponse(reply *exchange.Reply) {
-	headers := []mcp.Header{{Name: "content-type", Value: "application/json"}, {Name: "x-toolpin-reason", Value: string(reply.Reason)}}
+	headers := []header.Field{{Name: "content-type", Value: "application/json"}, {Name: "x-toolpin-reason", Value: string(reply.Reason)}}
 	if reply.Reason == "" {
-		headers[1] = mcp.Header{Name: "x-toolpin-replay", Value: "true"}
+		headers[1] = header.Field{Name: "x-toolpin-replay", Value: "true"}
 	}
 	response, status := w.open(7), w.open(1)
 	w.number(1, uint64(reply.Status)) //nolint:gosec // A status has three digits.
@@ -128,8 +129,8 @@ func (w *writer) decisionMetadata(c *guard.Call) {
 	w.string(1, metadataNamespace)
 	value, fields := w.open(2), w.open(structValue)
 	for _, field := range [...][2]string{
-		{"decision", c.Verdict}, {"reason", c.Reason}, {"server", c.Server}, {"method", c.Method},
-		{"tool", mcp.EncodeHeaderValue(c.Name)}, {"digest", c.Digest}, {"decision_id", c.DecisionID},
+		{"decision", c.Labels.Verdict}, {"reason", c.Labels.Reason}, {"server", c.Labels.Server}, {"method", c.Labels.Method},
+		{"tool", wire.EncodeHeaderValue(c.Tool)}, {"digest", c.Digest}, {"decision_id", c.ID},
 	} {
 		if field[1] != "" {
 			entry := w.open(1)

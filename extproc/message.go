@@ -8,7 +8,7 @@ import (
 	filterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_proc/v3"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/header"
 	"toolpin/internal/strictjson"
 )
 
@@ -28,7 +28,7 @@ type bodyMode = filterv3.ProcessingMode_BodySendMode
 type message struct {
 	reader
 	kind    protowire.Number
-	headers mcp.Headers
+	headers header.List
 	body    []byte
 	end     bool
 
@@ -71,7 +71,7 @@ func (m *message) UnmarshalBinary(text []byte) error {
 }
 
 func (m *message) readHeaders(text []byte) {
-	m.headers = make(mcp.Headers, 0, 2+min(len(text)/28, 60))
+	m.headers = make(header.List, 0, 2+min(len(text)/28, 60))
 	for id, f := range m.fields(text) {
 		switch id {
 		case 1: // headers
@@ -84,7 +84,7 @@ func (m *message) readHeaders(text []byte) {
 	}
 }
 
-func (m *message) header(text []byte) (h mcp.Header) {
+func (m *message) header(text []byte) (h header.Field) {
 	for id, f := range m.fields(text) {
 		switch id {
 		case 1:

@@ -15,12 +15,12 @@ const jwtNamespace = "envoy.filters.http.jwt_authn"
 // originOf reads what Envoy says about an exchange, from the stream and its first message.
 func originOf(ctx context.Context, first *message) (o guard.Origin, err error) {
 	fromStream := func(key string) string { return strings.Join(metadata.ValueFromIncomingContext(ctx, key), ",") }
-	o.Server, o.Route, o.Cluster, o.PeerURI = fromStream("x-toolpin-server"), first.route, first.cluster, first.peerURI
+	o.Server, o.Route, o.Cluster, o.Credentials.PeerURI = fromStream("x-toolpin-server"), first.route, first.cluster, first.peerURI
 	if o.Trace.Parent = fromStream("traceparent"); o.Trace.Parent != "" {
 		o.Trace.State = fromStream("tracestate")
 	}
-	if o.JWT = first.namespace(jwtNamespace); first.kind == requestHeaders {
-		o.Headers = first.headers
+	if o.Credentials.JWT = first.namespace(jwtNamespace); first.kind == requestHeaders {
+		o.Credentials.Headers = first.headers
 	}
 	return o, first.err
 }

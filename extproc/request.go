@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"toolpin/internal/exchange"
-	"toolpin/internal/mcp"
+	"toolpin/internal/header"
 )
 
 func (s *stream) requestHeaders(end bool) error {
@@ -14,13 +14,14 @@ func (s *stream) requestHeaders(end bool) error {
 		return errOutOfOrder
 	}
 	s.request = phaseAfter(end)
-	verdict := s.exchange.RequestHeaders(end)
+	instruction := s.exchange.RequestHeaders(end)
+	s.unchecked = instruction.Unchecked
 	if s.requestMode == fullDuplex && !s.exchange.Decided() {
 		// In this mode Envoy forwards the headers as soon as they are answered.
-		s.withheld, s.bodyDue = new(verdict), time.Now().Add(s.exchange.BodyTimeout())
+		s.withheld, s.bodyDue = new(instruction), time.Now().Add(s.exchange.BodyTimeout())
 		return nil
 	}
-	return s.answerHeaders(requestHeaders, &verdict)
+	return s.answerHeaders(requestHeaders, &instruction)
 }
 
 func (s *stream) requestBody(body []byte, end bool) error {
@@ -29,18 +30,18 @@ func (s *stream) requestBody(body []byte, end bool) error {
 		return nil // Envoy can repeat the last chunk of a large body.
 	case s.request != inBody:
 		return errOutOfOrder
-	case s.exchange.Decided() && !s.exchange.Observing():
+	case s.exchange.Decided() && !s.unchecked:
 		return errOutOfOrder
 	case s.requestMode == fullDuplex:
 		return s.duplexBody(body, end)
 	}
 	// A buffered body is whole even without end, which is unset if trailers follow.
 	s.request = phaseAfter(end)
-	verdict := s.exchange.RequestBody(body)
-	a := answer{kind: requestBody, set: verdict.Set, reply: verdict.Reply, call: verdict.Call}
-	if verdict.Body != nil {
+	instruction := s.exchange.RequestBody(body)
+	a := answer{kind: requestBody, set: instruction.Set, reply: instruction.Reply, call: instruction.Call}
+	if instruction.Body != nil {
 		// Envoy keeps Content-Length in this mode, and fails the request if it is wrong.
-		a.change, a.body, a.set = replaceBody, verdict.Body, append(a.set, mcp.Header{Name: "content-length", Value: strconv.Itoa(len(verdict.Body))})
+		a.change, a.body, a.set = replaceBody, instruction.Body, append(a.set, header.Field{Name: "content-length", Value: strconv.Itoa(len(instruction.Body))})
 	}
 	return s.send(a)
 }
@@ -51,22 +52,22 @@ func (s *stream) duplexBody(piece []byte, end bool) error {
 		// Only observe mode gives its verdict before the body has ended.
 		return s.echo(requestBody, piece, end)
 	}
-	if verdict := s.exchange.RequestPiece(piece, end); s.exchange.Decided() {
-		return s.decideDuplex(verdict, end)
+	if instruction := s.exchange.RequestPiece(piece, end); s.exchange.Decided() {
+		return s.decideDuplex(instruction, end)
 	}
 	return nil
 }
 
 // decideDuplex sends the withheld answer to the headers, then the body so far.
-func (s *stream) decideDuplex(verdict exchange.Verdict, end bool) error {
-	verdict.Set, verdict.Remove = slices.Concat(s.withheld.Set, verdict.Set), s.withheld.Remove
+func (s *stream) decideDuplex(instruction exchange.Instruction, end bool) error {
+	instruction.Set, instruction.Remove = slices.Concat(s.withheld.Set, instruction.Set), s.withheld.Remove
 	s.withheld = nil
-	if err := s.answerHeaders(requestHeaders, &verdict); err != nil || s.replied {
+	if err := s.answerHeaders(requestHeaders, &instruction); err != nil || s.replied {
 		return err
 	}
 	body := s.exchange.Pieces()
-	if verdict.Body != nil {
-		body = verdict.Body
+	if instruction.Body != nil {
+		body = instruction.Body
 	}
 	return s.echo(requestBody, body, end)
 }
@@ -78,8 +79,8 @@ func (s *stream) requestTrailers() (err error) {
 	s.request = ended
 	if s.withheld != nil {
 		err = s.decideDuplex(s.exchange.RequestPiece(nil, true), false)
-	} else if verdict := s.exchange.RequestBody(nil); verdict.Reply != nil {
-		err = s.reply(&verdict)
+	} else if instruction := s.exchange.RequestBody(nil); instruction.Reply != nil {
+		err = s.reply(&instruction)
 	}
 	if err != nil || s.replied {
 		return err

@@ -33,26 +33,26 @@ func (s *stream) responseHeaders(m *message) error {
 		// Envoy has answered the request itself, so the rest of it goes nowhere.
 		s.request, s.withheld = ended, nil
 	}
-	verdict := s.exchange.ResponseHeaders(m.headers, m.end, m.neverSent())
+	instruction := s.exchange.ResponseHeaders(m.headers, m.end, m.neverSent())
 	switch {
-	case m.end || verdict.Reply != nil:
-	case s.exchange.MayGiveBack():
-		s.heldHeaders, s.headersDue = new(verdict), time.Now().Add(refusalPause)
+	case m.end || instruction.Reply != nil:
+	case s.exchange.Previews():
+		s.heldHeaders, s.headersDue = new(instruction), time.Now().Add(refusalPause)
 		return nil
 	case s.responseMode == fullDuplex && !s.exchange.Deadline().IsZero():
 		// Envoy takes no body from toolpin before it has sent some, so until then only a whole reply can tell of a timeout.
-		s.heldHeaders = new(verdict)
+		s.heldHeaders = new(instruction)
 		return nil
 	}
-	return s.answerHeaders(responseHeaders, &verdict)
+	return s.answerHeaders(responseHeaders, &instruction)
 }
 
 func (s *stream) releaseHeaders() error {
-	verdict := s.heldHeaders
-	if s.heldHeaders = nil; verdict == nil {
+	instruction := s.heldHeaders
+	if s.heldHeaders = nil; instruction == nil {
 		return nil
 	}
-	return s.answerHeaders(responseHeaders, verdict)
+	return s.answerHeaders(responseHeaders, instruction)
 }
 
 func (s *stream) responseBody(chunk []byte, end bool) error {
@@ -107,7 +107,7 @@ func (s *stream) inspect(chunk []byte, end bool) ([]byte, error) {
 	}
 	out, fault := s.exchange.ResponseBody(chunk, end)
 	// Outside full duplex, Envoy takes answers only in the order of its messages.
-	if s.responseMode != fullDuplex || !s.exchange.MayGiveBack() {
+	if s.responseMode != fullDuplex || !s.exchange.Previews() {
 		if err := s.releaseHeaders(); err != nil {
 			return nil, err
 		}
@@ -147,19 +147,18 @@ func (s *stream) responseTrailers() error {
 
 // cutResponse ends a response that is overdue or interrupted.
 func (s *stream) cutResponse() error {
-	verdict, rest, err := s.exchange.CutResponse(s.response != awaitingHeaders && s.heldHeaders == nil)
-	switch {
-	case s.exchange.Observing():
+	switch cut := s.exchange.CutResponse(s.response != awaitingHeaders && s.heldHeaders == nil); {
+	case cut == nil:
 		return nil
-	case verdict.Reply != nil:
-		return s.reply(&verdict)
-	case err != nil:
-		return reset(err)
+	case cut.Reply != nil:
+		return s.send(answer{reply: cut.Reply})
+	case cut.Err != nil:
+		return reset(cut.Err)
 	case s.responseMode != fullDuplex || !s.bodyBegan:
 		// STREAMED can only answer a chunk, and cannot end the response.
 		return reset(errCutShort)
 	default:
 		s.replied = true
-		return s.echo(responseBody, rest, true)
+		return s.echo(responseBody, cut.Rest, true)
 	}
 }

@@ -38,13 +38,15 @@ type stream struct {
 	requestMode, responseMode bodyMode
 	request, response         phase
 	// withheld is the verdict on a full-duplex request's headers, while its body is arriving. That must end by bodyDue.
-	withheld *exchange.Verdict
+	withheld *exchange.Instruction
 	bodyDue  time.Time
 	// heldHeaders is the verdict on a response's headers, while they wait for the body: until headersDue, if that is set.
-	heldHeaders *exchange.Verdict
+	heldHeaders *exchange.Instruction
 	headersDue  time.Time
 	// bodyBegan says that Envoy has sent some of the response's body, and so takes some from toolpin.
 	bodyBegan bool
+	// unchecked says that the request passes, whatever comes of it after its verdict.
+	unchecked bool
 	// replied says that toolpin has answered the client itself, and must send Envoy nothing more.
 	replied bool
 
@@ -161,9 +163,11 @@ func (s *stream) checkModes(first *message) error {
 	default:
 		return nil
 	}
-	if verdict := s.exchange.Misconfigured(setting); verdict.Reply != nil {
-		return s.reply(&verdict)
+	instruction := s.exchange.Misconfigured(setting)
+	if instruction.Reply != nil {
+		return s.reply(&instruction)
 	}
+	s.unchecked = instruction.Unchecked
 	return nil
 }
 
@@ -239,12 +243,12 @@ func (s *stream) send(a answer) error {
 }
 
 // reply answers the client in the server's place.
-func (s *stream) reply(verdict *exchange.Verdict) error {
-	return s.send(answer{reply: verdict.Reply, call: verdict.Call})
+func (s *stream) reply(instruction *exchange.Instruction) error {
+	return s.send(answer{reply: instruction.Reply, call: instruction.Call})
 }
 
-func (s *stream) answerHeaders(kind protowire.Number, verdict *exchange.Verdict) error {
-	return s.send(answer{kind: kind, set: verdict.Set, remove: verdict.Remove, reply: verdict.Reply, call: verdict.Call})
+func (s *stream) answerHeaders(kind protowire.Number, instruction *exchange.Instruction) error {
+	return s.send(answer{kind: kind, set: instruction.Set, remove: instruction.Remove, reply: instruction.Reply, call: instruction.Call})
 }
 
 // echo sends a full-duplex body, in the chunks of at most 64 KiB that Envoy advises.

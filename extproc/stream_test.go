@@ -26,8 +26,6 @@ import (
 
 	"toolpin/config"
 	"toolpin/extproc"
-	"toolpin/internal/exchange"
-	"toolpin/internal/guard"
 	"toolpin/internal/service"
 )
 
@@ -193,9 +191,8 @@ func withProcessor(t testing.TB, use func(processor)) {
 	cfg, err := config.ForServer("crm")
 	if err == nil {
 		cfg.Servers["crm"].Trust = "review"
-		err = service.Offline(context.Background(), cfg, func(g *guard.Guard) error {
-			g.Offline = false
-			use(processor{extproc.New(exchange.NewTracker(g), extproc.Peers{}, slog.Default()), g.Telemetry.Handler()})
+		err = service.Scratch(context.Background(), cfg, func(g *service.Core) error {
+			use(processor{extproc.New(g.Exchanges, extproc.Peers{}, slog.Default()), g.Telemetry.Handler()})
 			return nil
 		})
 	}

@@ -35,6 +35,14 @@ type Listing struct {
 	Limits *config.Limits
 }
 
+// InstructionsOf returns the entries of a listing of instructions: the one given, unless it has no text.
+func InstructionsOf(instructions strictjson.Value) []strictjson.Value {
+	if !instructions.IsSet() || instructions.Raw() == `""` {
+		return nil
+	}
+	return []strictjson.Value{instructions}
+}
+
 func (l *Listing) key(s *Sighting) Key { return Key{l.Server, l.Kind, s.Name} }
 
 func (l *Listing) holds(s *Sighting) bool { return l.Hold != nil && l.Hold(s.Entry) }

@@ -11,15 +11,15 @@ import (
 	"toolpin/internal/admin"
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 )
 
 func auditTailCommand() *cobra.Command {
 	var f audit.Filter
 	var follow bool
 	cmd := operatorCommand("tail", "Print the last records that match", func(cmd *cobra.Command, _ []string) error {
-		if f.Reason != "" && !slices.Contains(mcp.Reasons, mcp.Reason(f.Reason)) {
-			return usage("--reason must be one of %s", strings.ReplaceAll(commas(mcp.Reasons), ",", ", "))
+		if f.Reason != "" && !slices.Contains(decision.Reasons, decision.Reason(f.Reason)) {
+			return usage("--reason must be one of %s", strings.ReplaceAll(commas(decision.Reasons), ",", ", "))
 		}
 		if follow {
 			return audit.Follow(cmd.Context(), stateOf(cmd).Audit(), f, func(r *audit.Record) error { return showLine(cmd, r) })

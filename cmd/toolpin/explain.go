@@ -13,7 +13,7 @@ import (
 )
 
 func explainCommand() *cobra.Command {
-	var q guard.Question
+	var q guard.Supposition
 	var arguments, claims string
 	cmd := operatorCommand("explain SERVER TOOL", "Show each check's verdict on a call, without making it", func(cmd *cobra.Command, args []string) error {
 		q.Server, q.Tool = args[0], args[1]
@@ -37,7 +37,7 @@ func explainCommand() *cobra.Command {
 	return cmd
 }
 
-func explain(cmd *cobra.Command, q *guard.Question) (e guard.Explanation, err error) {
+func explain(cmd *cobra.Command, q *guard.Supposition) (e guard.Explanation, err error) {
 	cfg, err := loadConfig(cmd)
 	switch {
 	case err != nil:

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/testscript"
+	"toolpin/internal/decision"
 
-	"toolpin/internal/mcp"
+	"github.com/rogpeppe/go-internal/testscript"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"toolpin": main}) }
@@ -64,11 +64,11 @@ func TestEveryReasonIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, table, _ := strings.Cut(string(page), "\n## Reasons\n")
-	var documented []mcp.Reason
+	var documented []decision.Reason
 	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)`(?: †)? \\| .+ \\| .+ \\|$").FindAllStringSubmatch(table, -1) {
-		documented = append(documented, mcp.Reason(row[1]))
+		documented = append(documented, decision.Reason(row[1]))
 	}
-	if !slices.Equal(documented, mcp.Reasons) {
-		t.Errorf("the page has a cause and a remedy for\n%v, want\n%v", documented, mcp.Reasons)
+	if !slices.Equal(documented, decision.Reasons) {
+		t.Errorf("the page has a cause and a remedy for\n%v, want\n%v", documented, decision.Reasons)
 	}
 }

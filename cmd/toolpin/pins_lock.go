@@ -8,9 +8,9 @@ import (
 	"toolpin/config"
 	"toolpin/internal/admin"
 	"toolpin/internal/discovery"
-	"toolpin/internal/guard"
 	"toolpin/internal/printable"
 	"toolpin/internal/safefile"
+	"toolpin/internal/service"
 	"toolpin/pinning"
 )
 
@@ -38,7 +38,7 @@ func (s *source) list(cmd *cobra.Command) (pinning.Definitions, error) {
 	if err != nil {
 		return nil, err
 	}
-	return guard.Definitions(listing), nil
+	return service.Definitions(listing), nil
 }
 
 func pinsLockCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 
 	"toolpin/config"
 	"toolpin/internal/audit"
+	"toolpin/internal/decision"
 	"toolpin/internal/guard"
-	"toolpin/internal/mcp"
 	"toolpin/internal/policy"
 	"toolpin/internal/service"
 )
@@ -63,10 +63,10 @@ func testCommand() *cobra.Command {
 }
 
 func runCase(ctx context.Context, g *guard.Guard, c *config.Case) (r caseResult, err error) {
-	if c.Expect != audit.Allow && c.Expect != audit.Deny && !slices.Contains(mcp.Reasons, mcp.Reason(c.Expect)) {
-		return r, c.At("expect").Errorf("%q is not allow, deny or one of the reasons %s", c.Expect, commas(mcp.Reasons))
+	if c.Expect != audit.Allow && c.Expect != audit.Deny && !slices.Contains(decision.Reasons, decision.Reason(c.Expect)) {
+		return r, c.At("expect").Errorf("%q is not allow, deny or one of the reasons %s", c.Expect, commas(decision.Reasons))
 	}
-	q := guard.Question{Server: c.Server, Tool: c.Tool, At: c.Time.At, Caller: policy.Caller{User: c.Caller.User, Agent: c.Caller.Agent, Tenant: c.Caller.Tenant}}
+	q := guard.Supposition{Server: c.Server, Tool: c.Tool, At: c.Time.At, Caller: policy.Caller{User: c.Caller.User, Agent: c.Caller.Agent, Tenant: c.Caller.Tenant}}
 	arguments, err := c.JSON(&c.Arguments)
 	if err != nil {
 		return r, err

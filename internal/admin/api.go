@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
@@ -8,17 +9,43 @@ import (
 	"net/http"
 	"strings"
 
+	"toolpin/internal/audit"
+	"toolpin/internal/calls"
+	"toolpin/internal/discovery"
 	"toolpin/internal/guard"
 	"toolpin/internal/policy"
 	"toolpin/internal/store"
+	"toolpin/pinning"
 )
 
 // maxBody leaves room for a lock file of many servers.
 const maxBody = 256 << 20
 
+// Parts is what the use cases work on.
+type Parts struct {
+	Store     *store.DB
+	Audit     *audit.Log
+	Pins      *pinning.Registry
+	Keys      *policy.VirtualKeys
+	Blocks    *policy.Blocks
+	Calls     *calls.Ledger
+	Operators *policy.Operators
+	Syncer    *discovery.Syncer
+	Metrics   http.Handler
+	Checks
+}
+
+// Checks is what only the guard can say.
+type Checks interface {
+	Snapshot() *guard.Snapshot
+	Explain(context.Context, *guard.Supposition) (guard.Explanation, error)
+	SchemaFault(*pinning.Pin) string
+	Undeclared(*pinning.Pin) []string
+}
+
 // API serves the admin address.
 type API struct {
-	Guard *guard.Guard
+	Parts
 	// Token is the local operator's.
 	Token    string
 	AuditDir string
@@ -35,7 +62,7 @@ func (a *API) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", a.serveReadiness)
-	mux.Handle("GET /metrics", a.Guard.Telemetry.Handler())
+	mux.Handle("GET /metrics", a.Metrics)
 	mux.HandleFunc("POST /v1/{op...}", a.serveOp)
 	mux.HandleFunc("GET /{$}", servePage)
 	mux.HandleFunc("GET /page/{file}", servePage)
@@ -71,7 +98,7 @@ func (a *API) serveOp(w http.ResponseWriter, r *http.Request) {
 
 func (a *API) run(w http.ResponseWriter, r *http.Request) (any, error) {
 	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	asked := &request{Guard: a.Guard, api: a, ctx: r.Context()}
+	asked := &request{Parts: &a.Parts, api: a, ctx: r.Context()}
 	route, known := routes[r.PathValue("op")]
 	switch err := asked.identify(token, r.PathValue("op")); {
 	case err != nil:
@@ -111,8 +138,8 @@ func (a *API) operator(tokenHash string) *policy.Operator {
 	if subtle.ConstantTimeCompare([]byte(tokenHash), []byte(store.Hash(a.Token))) == 1 {
 		return &policy.Operator{Name: policy.LocalOperator}
 	}
-	if a.Guard.Store.Held() != nil {
+	if a.Store.Held() != nil {
 		return nil
 	}
-	return a.Guard.Operators.Verify(tokenHash)
+	return a.Operators.Verify(tokenHash)
 }

@@ -11,7 +11,7 @@ import (
 
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
-	"toolpin/internal/guard"
+	"toolpin/internal/journal"
 	"toolpin/internal/policy"
 )
 
@@ -30,7 +30,7 @@ type ApprovalFilter struct {
 
 // Approval is a request, and the roles that it still needs.
 type Approval struct {
-	calls.Request
+	calls.Approval
 	Missing []string `json:"missing,omitempty"`
 }
 
@@ -42,15 +42,15 @@ type Proposal struct {
 	Text string `json:"argumentsText"`
 }
 
-func approvalOf(r calls.Request) Approval {
+func approvalOf(r calls.Approval) Approval {
 	if r.State != calls.Pending {
-		return Approval{Request: r}
+		return Approval{Approval: r}
 	}
 	return Approval{r, r.Missing()}
 }
 
 func (r *request) listApprovals(f ApprovalFilter) ([]Approval, error) {
-	requests, err := r.Calls.Requests(r.ctx, r.Store.Epoch())
+	requests, err := r.Calls.Approvals(r.ctx, r.Store.Epoch())
 	approvals := []Approval{}
 	for _, one := range requests {
 		if f.State == "" || f.State == one.State {
@@ -61,7 +61,7 @@ func (r *request) listApprovals(f ApprovalFilter) ([]Approval, error) {
 }
 
 func (r *request) showApproval(t Target) (Proposal, error) {
-	shown, arguments, err := r.Calls.Show(r.ctx, r.Snapshot().CallKeys, t.ID, r.Store.Epoch())
+	shown, arguments, err := r.Calls.Show(r.ctx, r.Snapshot().Cipher, t.ID, r.Store.Epoch())
 	if err != nil {
 		return Proposal{}, err
 	}
@@ -79,8 +79,8 @@ func (r *request) vote(t Target, approves bool) (Approval, error) {
 		return Approval{}, err
 	}
 	vote := calls.Vote{By: r.operator.Name, Person: r.operator.Person(), Approves: approves, Reason: t.Reason, At: time.Now().UTC()}
-	decided, err := r.Calls.Decide(r.ctx, t.ID, r.Store.Epoch(), vote, r.operator.Holds, func(after *calls.Request, v *calls.Vote) error {
-		record := guard.SubjectRecord(&after.Subject)
+	decided, err := r.Calls.Decide(r.ctx, t.ID, r.Store.Epoch(), vote, r.operator.Holds, func(after *calls.Approval, v *calls.Vote) error {
+		record := journal.SubjectRecord(&after.Subject)
 		record.Event, record.Approval, record.Role, record.To = audit.Approval, after.ID, strings.Join(v.Roles, ","), string(after.State)
 		return r.record(map[bool]string{true: "approve", false: "deny"}[approves], t.Reason, record)
 	})

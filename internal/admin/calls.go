@@ -6,7 +6,7 @@ import (
 
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
-	"toolpin/internal/guard"
+	"toolpin/internal/journal"
 	"toolpin/internal/policy"
 	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
@@ -15,23 +15,23 @@ import (
 
 // The use cases on calls under a contract.
 var (
-	ListCalls = define("calls/list", anyone, func(r *request, _ None) ([]calls.Run, error) { return r.Calls.Runs(r.ctx) })
+	ListCalls = define("calls/list", anyone, func(r *request, _ None) ([]calls.Record, error) { return r.Calls.Records(r.ctx) })
 	ShowCall  = define("calls/show", policy.Auditor, (*request).showCall)
 	ClearCall = define("calls/clear", policy.Reviewer, (*request).clearCall)
 )
 
 // showCall records who looked, since evidence holds real values.
 func (r *request) showCall(t Target) (calls.Evidence, error) {
-	evidence, err := r.Calls.Evidence(r.ctx, r.Snapshot().CallKeys, t.ID)
+	evidence, err := r.Calls.Evidence(r.ctx, r.Snapshot().Cipher, t.ID)
 	if err != nil {
 		return evidence, err
 	}
 	return evidence, r.record("read_evidence", t.Reason, audit.Record{DecisionID: t.ID, Server: evidence.Subject.Server, Tool: evidence.Subject.Tool})
 }
 
-func (r *request) clearCall(t Target) (calls.Run, error) {
-	return r.Calls.Clear(r.ctx, t.ID, func(run *calls.Run) error {
-		record := guard.RunRecord(run)
+func (r *request) clearCall(t Target) (calls.Record, error) {
+	return r.Calls.Clear(r.ctx, t.ID, func(run *calls.Record) error {
+		record := journal.CallRecord(run)
 		record.Outcome = string(run.State)
 		return r.record("clear_call", t.Reason, record)
 	})

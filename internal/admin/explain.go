@@ -6,7 +6,7 @@ import (
 )
 
 // Explain needs a role, because its verdicts on rules tell about the values behind PII tokens.
-var Explain = define("explain", policy.Reviewer, func(r *request, q guard.Question) (guard.Explanation, error) {
+var Explain = define("explain", policy.Reviewer, func(r *request, q guard.Supposition) (guard.Explanation, error) {
 	e, err := r.Explain(r.ctx, &q)
 	return e, invalid(err)
 })

@@ -15,7 +15,6 @@ import (
 	"net/http"
 
 	"toolpin/internal/audit"
-	"toolpin/internal/guard"
 	"toolpin/internal/policy"
 	"toolpin/internal/store"
 )
@@ -51,7 +50,7 @@ func define[In, Out any](name, role string, run func(*request, In) (Out, error))
 
 // A request is one operator's use of an [Op].
 type request struct {
-	*guard.Guard
+	*Parts
 	api      *API
 	ctx      context.Context //nolint:containedctx // It lasts as long as the HTTP request.
 	operator *policy.Operator

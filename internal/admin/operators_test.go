@@ -11,7 +11,6 @@ import (
 	"toolpin/config"
 	"toolpin/internal/admin"
 	"toolpin/internal/calls"
-	"toolpin/internal/guard"
 	"toolpin/internal/policy"
 	"toolpin/internal/service"
 	"toolpin/internal/store"
@@ -26,20 +25,21 @@ func must[T any](v T, err error) T {
 
 // A desk has the operator dana, and a request "r" that needs her role.
 type desk struct {
-	*guard.Guard
+	api         *admin.API
 	local, dana *admin.Client
 }
 
 func atDesk(t *testing.T, use func(desk)) {
 	cfg := must(config.Parse("test", []byte("{version: 1, servers: {crm: {}}}")))
-	must(0, service.Offline(t.Context(), cfg, func(g *guard.Guard) error {
-		server := httptest.NewServer((&admin.API{Guard: g, Token: "local"}).Handler())
+	must(0, service.Scratch(t.Context(), cfg, func(g *service.Core) error {
+		api := &admin.API{Parts: g.Admin(), Token: "local"}
+		server := httptest.NewServer(api.Handler())
 		defer server.Close()
 		local := &admin.Client{URL: server.URL, Token: "local"}
 		dana := must(admin.AddOperator.Call(t.Context(), local, admin.OperatorOrder{Operator: policy.Operator{Name: "dana", Roles: []string{"finance"}}}))
-		request := calls.Request{ID: "r", State: calls.Pending, Roles: []string{"finance"}, Created: time.Now(), Expires: time.Now().Add(time.Hour), Lasts: time.Hour, Epoch: g.Store.Epoch()}
+		request := calls.Approval{ID: "r", State: calls.Pending, Roles: []string{"finance"}, Created: time.Now(), Expires: time.Now().Add(time.Hour), Lasts: time.Hour, Epoch: g.Store.Epoch()}
 		must(0, g.Store.Commit(t.Context(), store.Tx{Writes: []store.Write{{Key: "approval/r", Value: must(json.Marshal(request))}}}))
-		use(desk{g, local, &admin.Client{URL: server.URL, Token: dana.Token}})
+		use(desk{api, local, &admin.Client{URL: server.URL, Token: dana.Token}})
 		return nil
 	}))
 }
@@ -58,12 +58,12 @@ func (unwritable) Commit(context.Context, store.Tx) error { return errors.New("d
 func TestFailedRemovalOfAnOperatorCanBeRepeated(t *testing.T) {
 	atDesk(t, func(d desk) {
 		must(admin.ApproveCall.Call(t.Context(), d.dana, admin.Target{ID: "r"}))
-		book := d.Calls
-		d.Calls = calls.NewBook(unwritable{d.Store}, false)
+		book := d.api.Calls
+		d.api.Calls = calls.NewLedger(unwritable{d.api.Store}, false)
 		if _, err := admin.RemoveOperator.Call(t.Context(), d.local, admin.Target{ID: "dana"}); err == nil {
 			t.Error("the failure is not reported")
 		}
-		d.Calls = book
+		d.api.Calls = book
 		if _, err := admin.RemoveOperator.Call(t.Context(), d.local, admin.Target{ID: "dana"}); err != nil {
 			t.Error(err)
 		}
@@ -74,8 +74,8 @@ func TestFailedRemovalOfAnOperatorCanBeRepeated(t *testing.T) {
 func TestOperatorRemovedOnAnotherReplicaCannotApprove(t *testing.T) {
 	atDesk(t, func(d desk) {
 		// This table is told of no change, like a replica's between two polls.
-		current := d.Operators
-		d.Operators = must(policy.OpenOperators(t.Context(), d.Store))
+		current := d.api.Operators
+		d.api.Operators = must(policy.OpenOperators(t.Context(), d.api.Store))
 		must(0, current.Remove(t.Context(), "dana"))
 		if _, err := admin.ApproveCall.Call(t.Context(), d.dana, admin.Target{ID: "r"}); err == nil {
 			t.Error("the vote counts")
@@ -100,7 +100,7 @@ func (s *interrupted) Commit(ctx context.Context, tx store.Tx) error {
 
 func TestVoteThatItsOperatorsRemovalOvertakesDoesNotCount(t *testing.T) {
 	atDesk(t, func(d desk) {
-		d.Calls = calls.NewBook(&interrupted{d.Store, func() { must(admin.RemoveOperator.Call(t.Context(), d.local, admin.Target{ID: "dana"})) }}, false)
+		d.api.Calls = calls.NewLedger(&interrupted{d.api.Store, func() { must(admin.RemoveOperator.Call(t.Context(), d.local, admin.Target{ID: "dana"})) }}, false)
 		if _, err := admin.ApproveCall.Call(t.Context(), d.dana, admin.Target{ID: "r"}); err == nil {
 			t.Error("the vote is acknowledged")
 		}

@@ -23,9 +23,9 @@ type Seen struct {
 type Overview struct {
 	Revision string `json:"revision"`
 	// Pins is null if the asker has this revision.
-	Pins      []Row       `json:"pins"`
-	Approvals []Approval  `json:"approvals"`
-	Calls     []calls.Run `json:"calls"`
+	Pins      []Row          `json:"pins"`
+	Approvals []Approval     `json:"approvals"`
+	Calls     []calls.Record `json:"calls"`
 }
 
 // Row is a pin, and the gist of its review if it awaits one.
@@ -61,8 +61,8 @@ func (r *request) overview(seen Seen) (o Overview, err error) {
 	if o.Approvals, err = r.listApprovals(ApprovalFilter{calls.Pending}); err != nil {
 		return o, err
 	}
-	runs, err := r.Calls.Runs(r.ctx)
-	o.Calls = slices.DeleteFunc(append([]calls.Run{}, runs...), func(run calls.Run) bool {
+	runs, err := r.Calls.Records(r.ctx)
+	o.Calls = slices.DeleteFunc(append([]calls.Record{}, runs...), func(run calls.Record) bool {
 		return run.State != calls.Unknown && run.State != calls.Partial
 	})
 	return o, err

@@ -118,7 +118,7 @@ func (r *request) outline(pin *pinning.Pin) Pin {
 	if server := r.Snapshot().Servers[pin.Server]; server == nil {
 		p.Flags = append(p.Flags, "server_unregistered")
 	} else if tool := server.Tool(pin.Name); tool != nil && pin.Kind == pinning.Tool {
-		p.Class, p.Flags = tool.PermissionClass, r.Misfits(pin)
+		p.Class, p.Flags = tool.PermissionClass, r.Undeclared(pin)
 	}
 	for _, flag := range [][2]string{{"hidden", pin.Flag()}, {"new image", pin.NewImage}, {"needs review", pin.Obstacle()}} {
 		if flag[1] != "" {

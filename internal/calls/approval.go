@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/store"
 )
 
@@ -27,8 +27,8 @@ const (
 	Void Standing = "void"
 )
 
-// Request asks people to approve exactly one call.
-type Request struct {
+// Approval asks people to approve exactly one call.
+type Approval struct {
 	ID string `json:"id"`
 	Subject
 	State Standing `json:"state"`
@@ -47,11 +47,11 @@ type Request struct {
 	Charge Charge `json:"charge,omitzero"`
 }
 
-func requestKey(id string) string  { return "approval/" + id }
-func proposalKey(id string) string { return "proposal/" + id }
+func approvalKey(id string) string  { return "approval/" + id }
+func argumentsKey(id string) string { return "proposal/" + id }
 
 // keep returns how long the request stays in the store: for the audit period once a person has seen it.
-func (r *Request) keep() time.Duration {
+func (r *Approval) keep() time.Duration {
 	if len(r.Votes) > 0 {
 		return r.Lasts + r.Retention
 	}
@@ -59,7 +59,7 @@ func (r *Request) keep() time.Duration {
 }
 
 // standing returns the state as it is now, in a store of this epoch.
-func (r *Request) standing(epoch string) Standing {
+func (r *Approval) standing(epoch string) Standing {
 	switch live := r.State == Pending || r.State == Approved; {
 	case live && r.Epoch != epoch:
 		return Void
@@ -71,7 +71,7 @@ func (r *Request) standing(epoch string) Standing {
 }
 
 // Approvers names those who have approved.
-func (r *Request) Approvers() (names []string) {
+func (r *Approval) Approvers() (names []string) {
 	for _, v := range r.Votes {
 		if v.Approves {
 			names = append(names, v.By)
@@ -81,49 +81,49 @@ func (r *Request) Approvers() (names []string) {
 }
 
 // Repeats of a call find their request under its binding.
-func (p *Proposal) askedKey() string { return "asked/" + p.binding("approve") }
+func (in *Input) askedKey() string { return "asked/" + in.binding("approve") }
 
 // A grant is the request that a call's binding points to, if any.
 type grant struct {
 	asked   held[string]
-	request held[Request]
+	request held[Approval]
 }
 
-func (b *Book) findRequest(ctx context.Context, p *Proposal) (g grant, err error) {
-	if len(p.Roles) == 0 {
+func (l *Ledger) findGrant(ctx context.Context, in *Input) (g grant, err error) {
+	if len(in.Roles) == 0 {
 		return g, nil
 	}
-	if g.asked, err = read[string](ctx, b.store, p.askedKey()); err == nil && g.asked.version != 0 {
-		g.request, err = read[Request](ctx, b.store, requestKey(g.asked.value))
+	if g.asked, err = read[string](ctx, l.store, in.askedKey()); err == nil && g.asked.version != 0 {
+		g.request, err = read[Approval](ctx, l.store, approvalKey(g.asked.value))
 	}
 	return g, err
 }
 
-func (p *Proposal) planApproval(g grant, run *Run, claims *Claims) *mcp.Denial {
-	if len(p.Roles) == 0 {
+func (in *Input) planApproval(g grant, run *Record, claims *Claims) *decision.Denial {
+	if len(in.Roles) == 0 {
 		return nil
 	}
 	r := &g.request.value
-	if r.standing(p.Epoch) == Approved {
+	if r.standing(in.Epoch) == Approved {
 		r.State, r.UsedBy, run.Approval, run.Approvers = Used, run.ID, r.ID, r.Approvers()
 		claims.Writes = append(claims.Writes, g.request.put(r.keep()))
 		return nil
 	}
-	if d := r.refusal(p.Epoch); d != nil {
+	if d := r.refusal(in.Epoch); d != nil {
 		return d
 	}
 	claims.Ask = true
-	return mcp.Deny(mcp.ApprovalRequired, "This call needs approval by %s.", strings.Join(p.Roles, " and "))
+	return decision.Deny(decision.ApprovalRequired, "This call needs approval by %s.", strings.Join(in.Roles, " and "))
 }
 
 // refusal returns the answer to a repeat of the call, or nil if the request no longer stands in its way.
-func (r *Request) refusal(epoch string) *mcp.Denial {
+func (r *Approval) refusal(epoch string) *decision.Denial {
 	switch state := r.standing(epoch); {
 	case state == Pending, state == Approved:
-		return mcp.Deny(mcp.ApprovalRequired, "This call needs approval by %s, and was not run. Tell the user that request %s is waiting. Once it is approved, repeat the call with exactly the same arguments.",
+		return decision.Deny(decision.ApprovalRequired, "This call needs approval by %s, and was not run. Tell the user that request %s is waiting. Once it is approved, repeat the call with exactly the same arguments.",
 			strings.Join(r.Roles, " and "), r.ID).With("approvalId", r.ID).With("expiresAt", r.Expires)
 	case state == Denied && time.Now().Before(r.Expires):
-		return mcp.Deny(mcp.NotAllowed, "An approver denied this call (request %s). Do not retry; tell the user.", r.ID).Because("the approval was denied").With("approvalId", r.ID)
+		return decision.Deny(decision.NotAllowed, "An approver denied this call (request %s). Do not retry; tell the user.", r.ID).Because("the approval was denied").With("approvalId", r.ID)
 	default:
 		return nil
 	}
@@ -131,54 +131,54 @@ func (r *Request) refusal(epoch string) *mcp.Denial {
 
 // Ask opens a request for a call, unless a twin has just done so, and returns the call's denial.
 // opened is nil unless the request is new.
-func (b *Book) Ask(ctx context.Context, p *Proposal) (opened *Request, d *mcp.Denial) {
-	err := b.update(ctx, func() (tx store.Tx, err error) {
-		g, err := b.findRequest(ctx, p)
-		if opened, d = nil, g.request.value.refusal(p.Epoch); d != nil || err != nil {
+func (l *Ledger) Ask(ctx context.Context, in *Input) (opened *Approval, d *decision.Denial) {
+	err := l.update(ctx, func() (tx store.Tx, err error) {
+		g, err := l.findGrant(ctx, in)
+		if opened, d = nil, g.request.value.refusal(in.Epoch); d != nil || err != nil {
 			return tx, err
 		}
-		request := p.newRequest()
-		for key, limit := range p.queues() {
-			waiting, err := b.waiting(ctx, key, limit, p.Epoch)
+		request := in.newApproval()
+		for key, limit := range in.queues() {
+			waiting, err := l.waiting(ctx, key, limit, in.Epoch)
 			if err != nil || len(waiting.value) >= limit {
-				d = mcp.Deny(mcp.RateLimited, "You have %d calls waiting for approval (limits.openApprovals), so no new request was opened. Tell the user, and wait for those.", limit).
+				d = decision.Deny(decision.RateLimited, "You have %d calls waiting for approval (limits.openApprovals), so no new request was opened. Tell the user, and wait for those.", limit).
 					Because("limits.openApprovals").With("limit", "limits.openApprovals")
 				return store.Tx{}, err
 			}
 			waiting.value = append(waiting.value, request.ID)
 			tx.Writes = append(tx.Writes, waiting.put(request.keep()))
 		}
-		opened, d, g.asked.value = request, request.refusal(p.Epoch), request.ID
+		opened, d, g.asked.value = request, request.refusal(in.Epoch), request.ID
 		tx.Adds = request.Charge.take()
 		tx.Writes = append(tx.Writes,
-			store.Write{Key: requestKey(request.ID), Value: encode(request), TTL: request.keep()},
-			p.Keys.sealed(proposalKey(request.ID), []byte(p.Args.Raw()), request.keep()),
+			store.Write{Key: approvalKey(request.ID), Value: encode(request), TTL: request.keep()},
+			in.Cipher.sealed(argumentsKey(request.ID), []byte(in.Args.Raw()), request.keep()),
 			// A grant can start just before its request would have expired.
 			g.asked.put(2*request.Lasts))
-		if p.Announce != nil {
-			tx.Writes = append(tx.Writes, p.Announce(request)...)
+		if in.Announce != nil {
+			tx.Writes = append(tx.Writes, in.Announce(request)...)
 		}
 		return tx, nil
 	})
 	if _, pastBudget := errors.AsType[*store.Refusal](err); pastBudget {
-		return nil, mcp.Deny(mcp.RateLimited, "The arguments of your calls that nobody has decided on take 16 MiB, so no new request was opened. Tell the user, or use less data.").
+		return nil, decision.Deny(decision.RateLimited, "The arguments of your calls that nobody has decided on take 16 MiB, so no new request was opened. Tell the user, or use less data.").
 			Because("the caller's undecided requests are at their limit of 16 MiB")
 	}
 	if err != nil {
-		return nil, mcp.Unavailable(err)
+		return nil, decision.Unavailable(err)
 	}
 	return opened, d
 }
 
 // queues yields the key of each list of waiting requests that a call's would join, and its limit.
-func (p *Proposal) queues() iter.Seq2[string, int] {
+func (in *Input) queues() iter.Seq2[string, int] {
 	return func(yield func(string, int) bool) {
-		if p.Caller.User != "" {
-			yield("waiting/"+store.Hash(p.Caller.User, p.Caller.Agent, p.Caller.Tenant), p.MaxOpen)
+		if in.Caller.User != "" {
+			yield("waiting/"+store.Hash(in.Caller.User, in.Caller.Agent, in.Caller.Tenant), in.MaxOpen)
 			return
 		}
-		if payer := p.payer(); yield("waiting/"+payer.Caller, p.MaxOpen) && payer.Crowd != "" {
-			yield("waiting/"+payer.Crowd, waitingCrowd*p.MaxOpen)
+		if payer := in.payer(); yield("waiting/"+payer.Caller, in.MaxOpen) && payer.Crowd != "" {
+			yield("waiting/"+payer.Crowd, waitingCrowd*in.MaxOpen)
 		}
 	}
 }
@@ -186,23 +186,23 @@ func (p *Proposal) queues() iter.Seq2[string, int] {
 // waitingCrowd is how many callers' worth of requests can wait for those whom only their credentials tell apart.
 const waitingCrowd = 10
 
-func (p *Proposal) newRequest() *Request {
-	now, lasts := time.Now().UTC(), p.Terms.Policy.Lasts()
-	r := &Request{
-		ID: strings.ToLower(rand.Text()[:16]), Subject: p.Subject, State: Pending, Roles: p.Roles, Votes: []Vote{},
-		Created: now, Expires: now.Add(lasts), Epoch: p.Epoch, Lasts: lasts, Retention: p.Retention,
+func (in *Input) newApproval() *Approval {
+	now, lasts := time.Now().UTC(), in.Terms.Policy.Lasts()
+	r := &Approval{
+		ID: strings.ToLower(rand.Text()[:16]), Subject: in.Subject, State: Pending, Roles: in.Roles, Votes: []Vote{},
+		Created: now, Expires: now.Add(lasts), Epoch: in.Epoch, Lasts: lasts, Retention: in.Retention,
 	}
 	// One request always fits, however high limits.requestBytes is.
-	r.Charge = p.payer().charge("proposals", min(len(p.Args.Raw()), budgetBytes), r.keep())
+	r.Charge = in.payer().charge("proposals", min(len(in.Args.Raw()), budgetBytes), r.keep())
 	return r
 }
 
 // waiting returns the ids of a list's requests. At the limit, it drops those that are no longer pending.
-func (b *Book) waiting(ctx context.Context, key string, limit int, epoch string) (held[[]string], error) {
-	ids, err := read[[]string](ctx, b.store, key)
+func (l *Ledger) waiting(ctx context.Context, key string, limit int, epoch string) (held[[]string], error) {
+	ids, err := read[[]string](ctx, l.store, key)
 	if len(ids.value) >= limit {
 		ids.value = slices.DeleteFunc(ids.value, func(id string) bool {
-			r, err := read[Request](ctx, b.store, requestKey(id))
+			r, err := read[Approval](ctx, l.store, approvalKey(id))
 			return err == nil && r.value.standing(epoch) != Pending
 		})
 	}

@@ -25,12 +25,12 @@ type Payer struct {
 	Crowd string `json:"crowd,omitempty"`
 }
 
-func (p *Proposal) payer() Payer {
-	verified := store.Hash(p.Server, p.Caller.User, p.Caller.Agent, p.Caller.Tenant)
-	if p.Credential == "" {
+func (in *Input) payer() Payer {
+	verified := store.Hash(in.Server, in.Caller.User, in.Caller.Agent, in.Caller.Tenant)
+	if in.Credential == "" {
 		return Payer{Caller: verified}
 	}
-	return Payer{Caller: p.Keys.hash("payer", verified, p.Credential), Crowd: verified + "*"}
+	return Payer{Caller: in.Cipher.hash("payer", verified, in.Credential), Crowd: verified + "*"}
 }
 
 // A Charge is a text's part of a budget.

@@ -1,9 +1,9 @@
 // Package calls is the state machine of a call under a contract: confirmation,
 // approval, idempotency, its checkpoint and its evidence.
 //
-// [Book.Plan] only reads. It returns the store writes that let the call run,
+// [Ledger.Plan] only reads. It returns the store writes that let the call run,
 // each conditional on what was read, so that of calls that race exactly one commits.
-// [Book.Finish] records how the call ended.
+// [Ledger.Finish] records how the call ended.
 package calls
 
 import (
@@ -23,8 +23,8 @@ import (
 	"toolpin/internal/store"
 )
 
-// Book keeps the calls in a store. It is safe for concurrent use.
-type Book struct {
+// Ledger keeps the calls in a store. It is safe for concurrent use.
+type Ledger struct {
 	store store.Store
 	// replica names this process. Where the store is shared, a lease says that it lives.
 	replica string
@@ -36,36 +36,36 @@ type Book struct {
 	sweeper
 }
 
-// NewBook returns the book in a store, which other replicas may share.
-func NewBook(s store.Store, shared bool) *Book {
-	return &Book{store: s, replica: rand.Text(), shared: shared}
+// NewLedger returns the book in a store, which other replicas may share.
+func NewLedger(s store.Store, shared bool) *Ledger {
+	return &Ledger{store: s, replica: rand.Text(), shared: shared}
 }
 
-// Keys seal and hash what the book stores.
-type Keys struct {
+// Cipher seal and hash what the book stores.
+type Cipher struct {
 	sealer *keyring.Sealer
 	mac    []byte
 }
 
-// NewKeys derives the keys. Hashes use the oldest, so that a rotation forgets no call.
-func NewKeys(ring *keyring.Keyring) *Keys {
-	return &Keys{sealer: ring.Sealer("calls"), mac: ring.Keys[0].Derive("calls hash")}
+// NewCipher derives the cipher. Hashes use the oldest, so that a rotation forgets no call.
+func NewCipher(ring *keyring.Keyring) *Cipher {
+	return &Cipher{sealer: ring.Sealer("calls"), mac: ring.Keys[0].Derive("calls hash")}
 }
 
 // hash is keyed, since arguments can be few enough to guess.
-func (k *Keys) hash(parts ...string) string {
-	mac := hmac.New(sha256.New, k.mac)
+func (c *Cipher) hash(parts ...string) string {
+	mac := hmac.New(sha256.New, c.mac)
 	mac.Write([]byte(store.Hash(parts...)))
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:24])
 }
 
 // sealed returns a write of text that opens only under its own key.
-func (k *Keys) sealed(key string, text []byte, ttl time.Duration) store.Write {
-	return store.Write{Key: key, Value: []byte(k.sealer.Seal(text, key)), TTL: ttl}
+func (c *Cipher) sealed(key string, text []byte, ttl time.Duration) store.Write {
+	return store.Write{Key: key, Value: []byte(c.sealer.Seal(text, key)), TTL: ttl}
 }
 
-func (k *Keys) open(entry store.Entry) ([]byte, error) {
-	text, ok := k.sealer.Open(string(entry.Value), entry.Key)
+func (c *Cipher) open(entry store.Entry) ([]byte, error) {
+	text, ok := c.sealer.Open(string(entry.Value), entry.Key)
 	if !ok {
 		return nil, fmt.Errorf("%s does not open with this keyring", entry.Key)
 	}
@@ -144,11 +144,11 @@ func encode(value any) []byte {
 }
 
 // update commits what change returns, and asks it again for as long as others get there first.
-func (b *Book) update(ctx context.Context, change func() (store.Tx, error)) error {
+func (l *Ledger) update(ctx context.Context, change func() (store.Tx, error)) error {
 	for {
 		tx, err := change()
 		if err == nil && len(tx.Writes) > 0 {
-			err = b.store.Commit(ctx, tx)
+			err = l.store.Commit(ctx, tx)
 		}
 		if !errors.Is(err, store.ErrConflict) {
 			return err

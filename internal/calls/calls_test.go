@@ -16,8 +16,8 @@ import (
 	"pgregory.net/rapid"
 
 	"toolpin/config"
+	"toolpin/internal/decision"
 	"toolpin/internal/keyring"
-	"toolpin/internal/mcp"
 	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
 )
@@ -27,9 +27,9 @@ const terms = `{version: 1, servers: {crm: {tools: {refund: {
   execution: {idempotency: required, checkpoint: before-side-effect}, policy: {approvalTTL: 876000h}, evidence: [result]}}}}}`
 
 type bench struct {
-	*Book
+	*Ledger
 	t     *testing.T
-	keys  *Keys
+	keys  *Cipher
 	terms *config.Contract
 	ids   int
 }
@@ -45,36 +45,39 @@ func newBench(t *testing.T, shared bool) *bench {
 	db := must(store.OpenEmbedded(filepath.Join(t.TempDir(), "db"), 100))
 	t.Cleanup(func() { _ = db.Close() })
 	contract := &must(config.Parse("terms", []byte(terms))).Servers["crm"].Tools["refund"].Contract
-	return &bench{Book: NewBook(db, shared), t: t, keys: NewKeys(must(keyring.Load("testdata/keyring"))), terms: contract}
+	return &bench{Ledger: NewLedger(db, shared), t: t, keys: NewCipher(must(keyring.Load("testdata/keyring"))), terms: contract}
 }
 
-func (b *bench) proposal(n int) *Proposal {
+func (b *bench) proposal(n int) *Input {
 	b.ids++
 	args := must(strictjson.ParseString(fmt.Sprintf(`{"n":%d}`, n), strictjson.Ceiling))
-	return &Proposal{
-		Subject: Subject{Server: "crm", Tool: "refund", Digest: "tp1:0", Caller: Identity{User: "ann"}, ContractDigest: b.terms.Digest(), Class: b.terms.PermissionClass},
-		Keys:    b.keys, Terms: b.terms, DecisionID: fmt.Sprint("call", b.ids), Sent: args, Args: args, Roles: b.terms.Approvers(), Retention: time.Hour, MaxOpen: 9,
+	return &Input{
+		Record: Record{
+			ID: fmt.Sprint("call", b.ids), State: Running, Started: time.Now(), Retention: time.Hour,
+			Subject: Subject{Server: "crm", Tool: "refund", Digest: "tp1:0", Caller: Identity{User: "ann"}, ContractDigest: b.terms.Digest(), Class: b.terms.PermissionClass},
+		},
+		Cipher: b.keys, Terms: b.terms, Sent: args, Args: args, Roles: b.terms.Approvers(), MaxOpen: 9,
 	}
 }
 
 func (b *bench) grant(n int) {
 	request, _ := b.Ask(b.t.Context(), b.proposal(n))
 	vote := Vote{By: "bea", Person: "bea", Approves: true, At: time.Now()}
-	must(b.Decide(b.t.Context(), request.ID, "", vote, func(string) bool { return true }, func(*Request, *Vote) error { return nil }))
+	must(b.Decide(b.t.Context(), request.ID, "", vote, func(string) bool { return true }, func(*Approval, *Vote) error { return nil }))
 }
 
 // start commits an approved call.
-func (b *bench) start(n int) *Run {
+func (b *bench) start(n int) *Record {
 	claims, d := b.Plan(b.t.Context(), b.proposal(n))
 	if d != nil {
 		b.t.Fatal(d.Text)
 	}
-	b.Watch(claims.Run)
+	b.Watch(claims.Record)
 	must(0, b.store.Commit(b.t.Context(), claims.Tx))
-	return claims.Run
+	return claims.Record
 }
 
-func (b *bench) expect(n int, reason mcp.Reason) {
+func (b *bench) expect(n int, reason decision.Reason) {
 	b.t.Helper()
 	if _, d := b.Plan(b.t.Context(), b.proposal(n)); d == nil || d.Reason != reason {
 		b.t.Errorf("call %d gets %+v, want %s", n, d, reason)
@@ -91,8 +94,8 @@ func TestStoredCallsOfEveryReleaseOpen(t *testing.T) {
 		for n := range 3 {
 			b.grant(n)
 		}
-		must(b.Finish(t.Context(), b.keys, b.start(0), Ending{State: Completed, Served: reply, Delivered: reply}))
-		must(b.Finish(t.Context(), b.keys, b.start(1), Ending{State: Unknown}))
+		must(b.Finish(t.Context(), b.keys, b.start(0), Outcome{State: Completed, Served: reply, Delivered: reply}))
+		must(b.Finish(t.Context(), b.keys, b.start(1), Outcome{State: Unknown}))
 		for _, e := range must(b.store.Scan(t.Context(), "")) {
 			entries[e.Key] = string(e.Value)
 		}
@@ -113,8 +116,8 @@ func TestStoredCallsOfEveryReleaseOpen(t *testing.T) {
 		if string(claims.Replay) != reply || string(must(b.Evidence(t.Context(), b.keys, claims.FirstID)).Result) != `{"content":[]}` {
 			t.Errorf("%s: the completed call replays %q, or lacks its evidence", file, claims.Replay)
 		}
-		b.expect(1, mcp.OutcomeUnknown)
-		if input := must(b.Evidence(t.Context(), b.keys, must(b.Runs(t.Context()))[0].ID)).Input; string(input) != `{"n":1}` {
+		b.expect(1, decision.OutcomeUnknown)
+		if input := must(b.Evidence(t.Context(), b.keys, must(b.Records(t.Context()))[0].ID)).Input; string(input) != `{"n":1}` {
 			t.Errorf("%s: the checkpoint holds %s", file, input)
 		}
 		run := b.start(2)
@@ -127,7 +130,7 @@ func TestStoredCallsOfEveryReleaseOpen(t *testing.T) {
 func TestRunIsLostOnlyOnceItsReplicaIsGone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, true)
-		other := NewBook(b.store, true)
+		other := NewLedger(b.store, true)
 		b.grant(0)
 		b.start(0)
 		for range 20 {
@@ -136,13 +139,13 @@ func TestRunIsLostOnlyOnceItsReplicaIsGone(t *testing.T) {
 			}
 			time.Sleep(SweepInterval)
 		}
-		b.expect(0, mcp.CallInProgress)
+		b.expect(0, decision.CallInProgress)
 		time.Sleep(leaseTTL)
 		if lost := must(other.Sweep(t.Context(), b.keys, "")); len(lost) != 1 {
 			t.Errorf("a dead replica has lost %+v", lost)
 		}
 		time.Sleep(48 * time.Hour)
-		b.expect(0, mcp.OutcomeUnknown)
+		b.expect(0, decision.OutcomeUnknown)
 	})
 }
 
@@ -151,8 +154,8 @@ func TestGrantThatIsGivenBackLacksARemovedApprover(t *testing.T) {
 	b.grant(0)
 	run := b.start(0)
 	must(0, b.Withdraw(t.Context(), "bea", ""))
-	must(b.Finish(t.Context(), b.keys, run, Ending{State: NotRun}))
-	b.expect(0, mcp.ApprovalRequired)
+	must(b.Finish(t.Context(), b.keys, run, Outcome{State: NotRun}))
+	b.expect(0, decision.ApprovalRequired)
 }
 
 func TestReopenedRequestTakesNoApprovalThatItsCallCannotFind(t *testing.T) {
@@ -163,7 +166,7 @@ func TestReopenedRequestTakesNoApprovalThatItsCallCannotFind(t *testing.T) {
 		approveLate := func(by string) error {
 			time.Sleep(50 * time.Minute)
 			vote := Vote{By: by, Person: by, Approves: true, At: time.Now()}
-			_, err := b.Decide(t.Context(), request.ID, "", vote, func(string) bool { return true }, func(*Request, *Vote) error { return nil })
+			_, err := b.Decide(t.Context(), request.ID, "", vote, func(string) bool { return true }, func(*Approval, *Vote) error { return nil })
 			return err
 		}
 		must(0, approveLate("bea"))
@@ -192,7 +195,7 @@ func TestRequestIsApprovedExactlyWhenEachRoleCanHaveItsOwnPerson(t *testing.T) {
 	must(0, flag.Set("rapid.seed", "1"))
 	rapid.Check(t, func(t *rapid.T) {
 		roles := rapid.SliceOfN(rapid.SampledFrom(strings.Fields("a b c")), 1, 4)
-		r, people := Request{State: Pending, Roles: roles.Draw(t, "required")}, rapid.SliceOfN(roles, 1, 5).Draw(t, "people")
+		r, people := Approval{State: Pending, Roles: roles.Draw(t, "required")}, rapid.SliceOfN(roles, 1, 5).Draw(t, "people")
 		for i, held := range people {
 			name, after := fmt.Sprint(i), r
 			if after.count(Vote{By: name, Person: name, Roles: held, Approves: true}) == nil {
@@ -220,7 +223,7 @@ type scanCounter struct {
 
 func (s *scanCounter) Scan(ctx context.Context, prefix string) ([]store.Entry, error) {
 	entries, err := s.Store.Scan(ctx, prefix)
-	if prefix == runKey("") {
+	if prefix == recordKey("") {
 		s.runs += len(entries)
 	}
 	return entries, err
@@ -234,7 +237,7 @@ func TestIdleSweepsReadNoRunWithAnUnknownOutcome(t *testing.T) {
 			b.store = counter
 			b.grant(0)
 			b.grant(1)
-			must(b.Finish(t.Context(), b.keys, b.start(0), Ending{State: Unknown}))
+			must(b.Finish(t.Context(), b.keys, b.start(0), Outcome{State: Unknown}))
 			for range 100 {
 				must(b.Sweep(t.Context(), b.keys, ""))
 				time.Sleep(SweepInterval)
@@ -270,17 +273,17 @@ func TestBudgetHoldsAtEveryMomentAndComesBack(t *testing.T) {
 
 func TestUndecidedArgumentsHaveABudget(t *testing.T) {
 	b := newBench(t, false)
-	ask := func(n int) (*Request, *mcp.Denial) {
+	ask := func(n int) (*Approval, *decision.Denial) {
 		p := b.proposal(n)
 		p.Args = must(strictjson.ParseString(fmt.Sprintf(`{"n":%d,"text":%q}`, n, strings.Repeat("x", 6<<20)), strictjson.Ceiling))
 		return b.Ask(t.Context(), p)
 	}
 	first, _ := ask(0)
 	ask(1)
-	if opened, d := ask(2); opened != nil || d.Reason != mcp.RateLimited {
+	if opened, d := ask(2); opened != nil || d.Reason != decision.RateLimited {
 		t.Fatalf("past the budget, the call gets %+v", d)
 	}
-	must(b.Decide(t.Context(), first.ID, "", Vote{By: "bea", Person: "bea", At: time.Now()}, func(string) bool { return true }, func(*Request, *Vote) error { return nil }))
+	must(b.Decide(t.Context(), first.ID, "", Vote{By: "bea", Person: "bea", At: time.Now()}, func(string) bool { return true }, func(*Approval, *Vote) error { return nil }))
 	if opened, d := ask(2); opened == nil {
 		t.Errorf("after a decision, the call gets %+v", d)
 	}

@@ -37,24 +37,24 @@ type Change struct {
 
 func evidenceKey(id, part string) string { return "evidence/" + id + "/" + part }
 
-func (r *Run) keeps(item string) bool { return slices.Contains(r.Evidence, item) }
+func (r *Record) keeps(item string) bool { return slices.Contains(r.Evidence, item) }
 
 // inputEvidence also holds a checkpoint's arguments.
-func (p *Proposal) inputEvidence(r *Run) []store.Write {
+func (in *Input) inputEvidence(r *Record) []store.Write {
 	e := Evidence{ID: r.ID, Subject: r.Subject}
 	if r.keeps("validated-input") {
-		e.Input = []byte(p.Args.Raw())
+		e.Input = []byte(in.Args.Raw())
 	}
 	if r.keeps("diff") {
-		e.Changes = changes(p.Sent, p.Args)
+		e.Changes = changes(in.Sent, in.Args)
 	}
 	var writes []store.Write
 	if len(r.Evidence) > 0 {
-		writes = append(writes, p.Keys.sealed(evidenceKey(r.ID, "input"), encode(e), r.Retention))
+		writes = append(writes, in.Cipher.sealed(evidenceKey(r.ID, "input"), encode(e), r.Retention))
 	}
-	if r.Intent = e.Input == nil && p.Terms.Execution.Checkpoints(); r.Intent {
-		e.Input = []byte(p.Args.Raw())
-		writes = append(writes, p.Keys.sealed(evidenceKey(r.ID, "intent"), encode(e), r.Retention))
+	if r.Intent = e.Input == nil && in.Terms.Execution.Checkpoints(); r.Intent {
+		e.Input = []byte(in.Args.Raw())
+		writes = append(writes, in.Cipher.sealed(evidenceKey(r.ID, "intent"), encode(e), r.Retention))
 	}
 	return writes
 }
@@ -76,8 +76,8 @@ func changes(sent, forwarded strictjson.Value) (all []Change) {
 }
 
 // outcomeEvidence also drops a checkpoint's arguments, once nobody needs them to find out what happened.
-func (r *Run) outcomeEvidence(keys *Keys, ending Ending) (writes []store.Write) {
-	if r.Intent && ending.State != Unknown && ending.State != Partial {
+func (r *Record) outcomeEvidence(cipher *Cipher, ending Outcome) (writes []store.Write) {
+	if r.Intent && !ending.State.IsOpen() {
 		writes = append(writes, store.Write{Key: evidenceKey(r.ID, "intent")})
 	}
 	if len(r.Evidence) == 0 {
@@ -94,7 +94,7 @@ func (r *Run) outcomeEvidence(keys *Keys, ending Ending) (writes []store.Write) 
 	if r.keeps("diff") {
 		e.Diffs = diffsIn(result, false, nil)
 	}
-	return append(writes, keys.sealed(evidenceKey(r.ID, "outcome"), encode(e), r.Retention))
+	return append(writes, cipher.sealed(evidenceKey(r.ID, "outcome"), encode(e), r.Retention))
 }
 
 // diffsIn finds what a result calls a diff or a patch, and every text with a unified diff's hunk.
@@ -116,14 +116,14 @@ func diffsIn(v strictjson.Value, named bool, found []string) []string {
 }
 
 // Evidence opens what is kept of a call.
-func (b *Book) Evidence(ctx context.Context, keys *Keys, id string) (e Evidence, err error) {
-	parts, err := b.store.Scan(ctx, evidenceKey(id, ""))
+func (l *Ledger) Evidence(ctx context.Context, cipher *Cipher, id string) (e Evidence, err error) {
+	parts, err := l.store.Scan(ctx, evidenceKey(id, ""))
 	if err == nil && len(parts) == 0 {
 		err = fmt.Errorf("%w with evidence or an open checkpoint: %.100q", ErrNoCall, id)
 	}
 	for i := 0; i < len(parts) && err == nil; i++ {
 		var text []byte
-		if text, err = keys.open(parts[i]); err == nil {
+		if text, err = cipher.open(parts[i]); err == nil {
 			err = json.Unmarshal(text, &e)
 		}
 	}

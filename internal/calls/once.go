@@ -4,20 +4,20 @@ import (
 	"context"
 	"errors"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 )
 
 // A once is the record under an idempotency key. Until it has a reply, its run says how the call stands.
 type once struct {
 	Run string `json:"run"`
-	// Arguments is empty if [Book.Recall] made the record.
+	// Arguments is empty if [Ledger.Recall] made the record.
 	Arguments string `json:"arguments"`
 	// Reply is sealed.
 	Reply string `json:"reply,omitempty"`
 }
 
-// A Memory says what an idempotency key remembers.
-type Memory struct {
+// A Idempotency says what an idempotency key remembers.
+type Idempotency struct {
 	Key       string `json:"key"`
 	Arguments string `json:"arguments"`
 	Derived   bool   `json:"derived,omitempty"`
@@ -28,70 +28,70 @@ type Memory struct {
 }
 
 // memory returns nil for a call that has no key and needs none.
-func (p *Proposal) memory() *Memory {
-	required, sent := p.Terms.Execution.Idempotency == "required", p.Key != ""
-	if !p.Terms.HonoursKeys() || !required && !sent && !p.Class.Writes() {
+func (in *Input) memory() *Idempotency {
+	required, sent := in.Terms.Execution.Idempotency == "required", in.Key != ""
+	if !in.Terms.HonoursKeys() || !required && !sent && !in.Class.Writes() {
 		return nil
 	}
-	kind, key := "sent", p.Key
+	kind, key := "sent", in.Key
 	if !sent {
-		kind, key = "derived", p.arguments()
+		kind, key = "derived", in.arguments()
 	}
-	return &Memory{
-		Key:       "once/" + p.Keys.hash(kind, p.Server, p.Tool, p.Caller.User, p.Caller.Agent, p.Caller.Tenant, key),
-		Arguments: p.arguments(), Derived: !sent, Replays: required || sent, TTL: int64(p.Terms.Execution.Remembers(!sent)), Payer: p.payer(),
+	return &Idempotency{
+		Key:       "once/" + in.Cipher.hash(kind, in.Server, in.Tool, in.Caller.User, in.Caller.Agent, in.Caller.Tenant, key),
+		Arguments: in.arguments(), Derived: !sent, Replays: required || sent, TTL: int64(in.Terms.Execution.Remembers(!sent)), Payer: in.payer(),
 	}
 }
 
-func (b *Book) planKey(ctx context.Context, p *Proposal, run *Run, claims *Claims) *mcp.Denial {
-	if run.Memory = p.memory(); run.Memory == nil {
+func (l *Ledger) planKey(ctx context.Context, in *Input, run *Record, claims *Claims) *decision.Denial {
+	if run.Idempotency = in.memory(); run.Idempotency == nil {
 		return nil
 	}
-	key, first, err := b.recall(ctx, run.Memory.Key)
+	key, first, err := l.recall(ctx, run.Idempotency.Key)
 	switch {
 	case err != nil:
-		return mcp.Unavailable(err)
+		return decision.Unavailable(err)
 	case key.value.Reply == "" && first == nil:
-		key.value = once{Run: run.ID, Arguments: p.arguments()}
+		key.value = once{Run: run.ID, Arguments: in.arguments()}
 		claims.Writes = append(claims.Writes, key.put(0))
 		return nil
-	case key.value.Arguments != "" && key.value.Arguments != p.arguments():
-		return mcp.Deny(mcp.IdempotencyConflict, "This idempotency key was used for a call with other arguments or credentials, so nothing was run. Use a new key for a new call.").
+	case key.value.Arguments != "" && key.value.Arguments != in.arguments():
+		return decision.Deny(decision.IdempotencyConflict, "This idempotency key was used for a call with other arguments or credentials, so nothing was run. Use a new key for a new call.").
 			Because("the key belongs to %s", key.value.Run)
 	case first != nil:
 		return first.holdOff()
 	}
-	reply, ok := p.Keys.sealer.Open(key.value.Reply, key.key)
+	reply, ok := in.Cipher.sealer.Open(key.value.Reply, key.key)
 	if !ok {
-		return mcp.Unavailable(errors.New("a stored result does not open with this keyring"))
+		return decision.Unavailable(errors.New("a stored result does not open with this keyring"))
 	}
 	claims.Replay, claims.FirstID = reply, key.value.Run
 	return nil
 }
 
 // recall returns a key's record, and its run if that has no reply yet.
-func (b *Book) recall(ctx context.Context, name string) (key held[once], first *Run, err error) {
+func (l *Ledger) recall(ctx context.Context, name string) (key held[once], first *Record, err error) {
 	for seen := uint64(0); ; seen = key.version {
-		if key, err = read[once](ctx, b.store, name); err != nil || key.version == seen || key.version == 0 || key.value.Reply != "" {
+		if key, err = read[once](ctx, l.store, name); err != nil || key.version == seen || key.version == 0 || key.value.Reply != "" {
 			return key, nil, err
 		}
 		// If the run is gone, it has just ended, and the key is read again.
-		if run, err := read[Run](ctx, b.store, runKey(key.value.Run)); err != nil || run.version != 0 {
+		if run, err := read[Record](ctx, l.store, recordKey(key.value.Run)); err != nil || run.version != 0 {
 			return key, &run.value, err
 		}
 	}
 }
 
 // InProgress is the denial for a call whose twin has not ended.
-func InProgress() *mcp.Denial {
-	return mcp.Deny(mcp.CallInProgress, "The same call is still running, so this one was not started. Wait, then repeat it to learn the outcome.").With("retryAfterMs", 1000)
+func InProgress() *decision.Denial {
+	return decision.Deny(decision.CallInProgress, "The same call is still running, so this one was not started. Wait, then repeat it to learn the outcome.").With("retryAfterMs", 1000)
 }
 
 // holdOff denies a repeat of this run.
-func (r *Run) holdOff() *mcp.Denial {
+func (r *Record) holdOff() *decision.Denial {
 	if r.State == Running {
 		return InProgress().Because("%s is running", r.ID).With("callId", r.ID)
 	}
-	return mcp.Deny(mcp.OutcomeUnknown, "The same call was made before, and may have taken effect in whole or in part, so it was not run again. Do not retry; tell the user that an operator must check call %s.", r.ID).
+	return decision.Deny(decision.OutcomeUnknown, "The same call was made before, and may have taken effect in whole or in part, so it was not run again. Do not retry; tell the user that an operator must check call %s.", r.ID).
 		Because("%s ended as %s", r.ID, r.State).With("callId", r.ID)
 }

@@ -2,21 +2,18 @@ package calls
 
 import (
 	"context"
-	"time"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
 )
 
-// Proposal is a call that has passed every check, and what its contract still asks of it.
-type Proposal struct {
-	Subject
-	Keys  *Keys
-	Terms *config.Contract
-	// DecisionID becomes the run's id.
-	DecisionID string
+// Input is a call that has passed every check, and what its contract still asks of it.
+type Input struct {
+	Record
+	Cipher *Cipher
+	Terms  *config.Contract
 	// Sent is the arguments as the client sent them, and Args as the server would get them.
 	Sent, Args strictjson.Value
 	// Credential is what tells callers apart where toolpin knows no user, and the server checks who calls.
@@ -27,15 +24,12 @@ type Proposal struct {
 	Confirm      bool
 	Roles        []string
 	Confirmation Confirmation
-	// Continues is set for a later round of a call that people have agreed to.
-	Continues *Consent
 	// Epoch is the store's. Codes and grants end with it.
 	Epoch string
-	// Retention is how long evidence is kept, and MaxOpen how many requests one caller may have waiting.
-	Retention time.Duration
-	MaxOpen   int
+	// MaxOpen is how many requests one caller may have waiting.
+	MaxOpen int
 	// Announce, if set, returns what else to write in the transaction that opens a request.
-	Announce func(*Request) []store.Write
+	Announce func(*Approval) []store.Write
 
 	argsHash string
 }
@@ -43,53 +37,51 @@ type Proposal struct {
 // Claims is what a call takes, in the same commit as its limits.
 type Claims struct {
 	store.Tx
-	// Run is nil if nothing needs to be known of how the call ends.
-	Run *Run
+	// Record is nil if nothing needs to be known of how the call ends.
+	Record *Record
 	// Replay, if set, is the JSON-RPC reply to the first such call, to be sent in place of running this one.
 	Replay []byte
 	// FirstID is the id of the run that Replay is from.
 	FirstID string
-	// Ask says that the denial is for want of an approval request, which [Book.Ask] opens.
+	// Ask says that the denial is for want of an approval request, which [Ledger.Ask] opens.
 	Ask bool
 }
 
 // binding names exactly this call: who makes it, of which definition, under which contract, and with which arguments.
-func (p *Proposal) binding(purpose string) string {
-	return p.Keys.hash(purpose, p.Epoch, p.Server, p.Tool, p.Digest, p.ContractDigest, p.Caller.User, p.Caller.Agent, p.Caller.Tenant, p.arguments())
+func (in *Input) binding(purpose string) string {
+	return in.Cipher.hash(purpose, in.Epoch, in.Server, in.Tool, in.Digest, in.ContractDigest, in.Caller.User, in.Caller.Agent, in.Caller.Tenant, in.arguments())
 }
 
-func (p *Proposal) arguments() string {
-	if p.argsHash == "" {
+func (in *Input) arguments() string {
+	if in.argsHash == "" {
 		// Grants, codes and keys all depend on this hash, so with another credential it is another call.
-		p.argsHash = p.Keys.hash("arguments"+p.Credential, strictjson.View(strictjson.AppendCanonical(nil, p.Args)))
+		in.argsHash = in.Cipher.hash("arguments"+in.Credential, strictjson.View(strictjson.AppendCanonical(nil, in.Args)))
 	}
-	return p.argsHash
+	return in.argsHash
 }
 
 // Plan returns a call's claims or its denial, and changes nothing.
-func (b *Book) Plan(ctx context.Context, p *Proposal) (claims Claims, d *mcp.Denial) {
-	run := &Run{Subject: p.Subject, ID: p.DecisionID, State: Running, Replica: b.replica, Started: time.Now().UTC(), Evidence: p.Terms.Evidence, Retention: p.Retention}
-	if p.Continues != nil {
-		run.Consent = *p.Continues
-	}
+func (l *Ledger) Plan(ctx context.Context, in *Input) (claims Claims, d *decision.Denial) {
+	run := new(in.Record)
+	run.Replica, run.Started, run.Evidence = l.replica, run.Started.UTC(), in.Terms.Evidence
 	// The grant is read before the key. So if a twin of this call has used it, the key shows that twin.
-	grant, err := b.findRequest(ctx, p)
+	grant, err := l.findGrant(ctx, in)
 	if err != nil {
-		return claims, mcp.Unavailable(err)
+		return claims, decision.Unavailable(err)
 	}
-	if d = b.planKey(ctx, p, run, &claims); d != nil || claims.Replay != nil {
+	if d = l.planKey(ctx, in, run, &claims); d != nil || claims.Replay != nil {
 		return claims, d
 	}
-	if d = p.planConfirmation(run, &claims); d != nil {
+	if d = in.planConfirmation(run, &claims); d != nil {
 		return claims, d
 	}
-	if d = p.planApproval(grant, run, &claims); d != nil {
+	if d = in.planApproval(grant, run, &claims); d != nil {
 		return claims, d
 	}
-	if len(claims.Writes)+len(claims.Adds)+len(run.Evidence)+len(run.Approvers) > 0 || p.Terms.Execution.Checkpoints() || p.Class.Writes() || p.Rollback != "" {
-		claims.Run = run
-		claims.Writes = append(claims.Writes, p.inputEvidence(run)...)
-		claims.Writes = append(claims.Writes, store.Write{Key: runKey(run.ID), Value: encode(run)})
+	if len(claims.Writes)+len(claims.Adds)+len(run.Evidence)+len(run.Approvers) > 0 || in.Terms.Execution.Checkpoints() || in.Class.Writes() || in.Rollback != "" {
+		claims.Record = run
+		claims.Writes = append(claims.Writes, in.inputEvidence(run)...)
+		claims.Writes = append(claims.Writes, store.Write{Key: recordKey(run.ID), Value: encode(run)})
 	}
 	return claims, nil
 }

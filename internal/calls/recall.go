@@ -13,16 +13,16 @@ import (
 const recallBatch = 500
 
 // Lasts returns how much longer the store keeps the key of a run that has ended in its State, where 0 is for ever.
-func (r *Run) Lasts() (ttl time.Duration, kept bool) {
+func (r *Record) Lasts() (ttl time.Duration, kept bool) {
 	irreversible := r.Class == config.IrreversibleWrite
-	ttl = time.Until(r.Started.Add(time.Duration(r.Memory.TTL)))
+	ttl = time.Until(r.Started.Add(time.Duration(r.Idempotency.TTL)))
 	switch r.State {
 	case NotRun, Suspended:
 		return 0, false
 	case Completed:
-		return ttl, ttl > 0 && r.Memory.Replays
+		return ttl, ttl > 0 && r.Idempotency.Replays
 	case Failed:
-		return ttl, ttl > 0 && r.Memory.Replays && (irreversible || !r.Memory.Derived)
+		return ttl, ttl > 0 && r.Idempotency.Replays && (irreversible || !r.Idempotency.Derived)
 	}
 	if irreversible {
 		return 0, true
@@ -32,18 +32,18 @@ func (r *Run) Lasts() (ttl time.Duration, kept bool) {
 
 // Recall holds off the repeats of runs whose keys the store has forgotten, and returns how many those are.
 // Their results and arguments are lost, so each becomes [Unknown].
-func (b *Book) Recall(ctx context.Context, runs []Run) (recalled int, err error) {
+func (l *Ledger) Recall(ctx context.Context, runs []Record) (recalled int, err error) {
 	for batch := range slices.Chunk(runs, recallBatch) {
 		var forgotten int
-		err := b.update(ctx, func() (tx store.Tx, err error) {
+		err := l.update(ctx, func() (tx store.Tx, err error) {
 			for _, run := range batch {
-				key, err := read[once](ctx, b.store, run.Memory.Key)
+				key, err := read[once](ctx, l.store, run.Idempotency.Key)
 				if err != nil {
 					return tx, err
 				}
 				if ttl, kept := run.Lasts(); kept && key.version == 0 {
 					key.value.Run, run.State = run.ID, Unknown
-					tx.Writes = append(tx.Writes, key.put(ttl), store.Write{Key: runKey(run.ID), Value: encode(run), TTL: ttl})
+					tx.Writes = append(tx.Writes, key.put(ttl), store.Write{Key: recordKey(run.ID), Value: encode(run), TTL: ttl})
 				}
 			}
 			forgotten = len(tx.Writes) / 2
@@ -58,9 +58,9 @@ func (b *Book) Recall(ctx context.Context, runs []Run) (recalled int, err error)
 }
 
 // Spend marks a request as used by a run, and reports whether the store had forgotten that.
-func (b *Book) Spend(ctx context.Context, id, runID, epoch string) (forgotten bool, err error) {
-	err = b.update(ctx, func() (tx store.Tx, err error) {
-		request, err := read[Request](ctx, b.store, requestKey(id))
+func (l *Ledger) Spend(ctx context.Context, id, runID, epoch string) (forgotten bool, err error) {
+	err = l.update(ctx, func() (tx store.Tx, err error) {
+		request, err := read[Approval](ctx, l.store, approvalKey(id))
 		standing := request.value.standing(epoch)
 		if forgotten = standing == Pending || standing == Approved; forgotten {
 			request.value.State, request.value.UsedBy = Used, runID

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// SweepInterval is how often [Book.Sweep] must run.
+	// SweepInterval is how often [Ledger.Sweep] must run.
 	SweepInterval = 2 * time.Second
 	leaseTTL      = 5 * SweepInterval
 	// searchInterval bounds how long a run can stay lost where nothing has hinted at it.
@@ -19,7 +19,7 @@ const (
 
 func leaseKey(replica string) string { return "lease/" + replica }
 
-// A sweeper is what [Book.Sweep] remembers. Runs with an open outcome can be very many, so
+// A sweeper is what [Ledger.Sweep] remembers. Records with an open outcome can be very many, so
 // it searches them only when one may have been lost: after a start, a restore or a replica's death.
 type sweeper struct {
 	// cutOff is when the lease could last not be renewed.
@@ -34,26 +34,26 @@ type sweeper struct {
 // Sweep renews this process's lease, and ends as [Unknown] each run that nobody
 // waits on any more: its process died, or could not store the outcome. It returns those.
 // One goroutine at a time may call it.
-func (b *Book) Sweep(ctx context.Context, keys *Keys, epoch string) (lost []Run, err error) {
-	if epoch != b.epoch {
-		b.epoch, b.searched = epoch, time.Time{}
+func (l *Ledger) Sweep(ctx context.Context, cipher *Cipher, epoch string) (lost []Record, err error) {
+	if epoch != l.epoch {
+		l.epoch, l.searched = epoch, time.Time{}
 	}
-	if err := b.renewLease(ctx); err != nil {
-		b.cutOff, b.searched = time.Now(), time.Time{}
+	if err := l.renewLease(ctx); err != nil {
+		l.cutOff, l.searched = time.Now(), time.Time{}
 		return nil, err
 	}
 	// An outage lets every lease lapse, so the others get time to renew theirs.
-	if time.Since(b.searched) > searchInterval && time.Since(b.cutOff) >= leaseTTL {
-		if err := b.search(ctx); err != nil {
+	if time.Since(l.searched) > searchInterval && time.Since(l.cutOff) >= leaseTTL {
+		if err := l.search(ctx); err != nil {
 			return nil, err
 		}
 	}
-	for id := range b.doubted.Range {
-		run, changed, err := b.giveUpOn(ctx, keys, id.(string))
+	for id := range l.doubted.Range {
+		run, changed, err := l.giveUpOn(ctx, cipher, id.(string))
 		if err != nil {
 			return lost, err
 		}
-		b.doubted.Delete(id)
+		l.doubted.Delete(id)
 		if changed {
 			lost = append(lost, run)
 		}
@@ -62,14 +62,14 @@ func (b *Book) Sweep(ctx context.Context, keys *Keys, epoch string) (lost []Run,
 }
 
 // renewLease also makes a search due if another replica's lease has lapsed.
-func (b *Book) renewLease(ctx context.Context) error {
-	if !b.shared {
+func (l *Ledger) renewLease(ctx context.Context) error {
+	if !l.shared {
 		return nil
 	}
-	if err := b.store.Commit(ctx, store.Tx{Writes: []store.Write{{Key: leaseKey(b.replica), Value: []byte("alive"), TTL: leaseTTL}}}); err != nil {
+	if err := l.store.Commit(ctx, store.Tx{Writes: []store.Write{{Key: leaseKey(l.replica), Value: []byte("alive"), TTL: leaseTTL}}}); err != nil {
 		return err
 	}
-	entries, err := b.store.Scan(ctx, leaseKey(""))
+	entries, err := l.store.Scan(ctx, leaseKey(""))
 	if err != nil {
 		return err
 	}
@@ -77,16 +77,16 @@ func (b *Book) renewLease(ctx context.Context) error {
 	for _, entry := range entries {
 		leases = append(leases, entry.Key)
 	}
-	if slices.ContainsFunc(b.leases, func(lease string) bool { return !slices.Contains(leases, lease) }) {
-		b.searched = time.Time{}
+	if slices.ContainsFunc(l.leases, func(lease string) bool { return !slices.Contains(leases, lease) }) {
+		l.searched = time.Time{}
 	}
-	b.leases = leases
+	l.leases = leases
 	return nil
 }
 
 // search doubts each run that is running with nobody to wait on it.
-func (b *Book) search(ctx context.Context) error {
-	entries, err := b.store.Scan(ctx, runKey(""))
+func (l *Ledger) search(ctx context.Context) error {
+	entries, err := l.store.Scan(ctx, recordKey(""))
 	if err != nil {
 		return err
 	}
@@ -94,41 +94,41 @@ func (b *Book) search(ctx context.Context) error {
 		if !bytes.Contains(entry.Value, []byte(`"`+Running+`"`)) {
 			continue
 		}
-		run, err := decode[Run](entry)
+		run, err := decode[Record](entry)
 		if err != nil {
 			return err
 		}
-		orphaned, err := b.isOrphan(ctx, &run.value)
+		orphaned, err := l.isOrphan(ctx, &run.value)
 		if err != nil {
 			return err
 		}
 		if orphaned {
-			b.doubted.Store(run.value.ID, nil)
+			l.doubted.Store(run.value.ID, nil)
 		}
 	}
-	b.searched = time.Now()
+	l.searched = time.Now()
 	return nil
 }
 
-func (b *Book) isOrphan(ctx context.Context, r *Run) (bool, error) {
-	switch _, watched := b.active.Load(r.ID); {
+func (l *Ledger) isOrphan(ctx context.Context, r *Record) (bool, error) {
+	switch _, watched := l.active.Load(r.ID); {
 	case r.State != Running || watched:
 		return false, nil
-	case r.Replica == b.replica || !b.shared:
+	case r.Replica == l.replica || !l.shared:
 		return true, nil
 	}
-	lease, err := b.store.Get(ctx, leaseKey(r.Replica))
-	if lease.Version != 0 && !slices.Contains(b.leases, leaseKey(r.Replica)) {
-		b.leases = append(b.leases, leaseKey(r.Replica))
+	lease, err := l.store.Get(ctx, leaseKey(r.Replica))
+	if lease.Version != 0 && !slices.Contains(l.leases, leaseKey(r.Replica)) {
+		l.leases = append(l.leases, leaseKey(r.Replica))
 	}
 	return lease.Version == 0, err
 }
 
-func (b *Book) giveUpOn(ctx context.Context, keys *Keys, id string) (run Run, changed bool, err error) {
-	stored, err := read[Run](ctx, b.store, runKey(id))
+func (l *Ledger) giveUpOn(ctx context.Context, cipher *Cipher, id string) (run Record, changed bool, err error) {
+	stored, err := read[Record](ctx, l.store, recordKey(id))
 	if err != nil || stored.value.State != Running {
 		return run, false, err
 	}
-	changed, err = b.Finish(ctx, keys, &stored.value, Ending{State: Unknown, Cause: "lost"})
+	changed, err = l.Finish(ctx, cipher, &stored.value, Outcome{State: Unknown, Cause: "lost"})
 	return stored.value, changed, err
 }

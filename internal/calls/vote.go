@@ -11,8 +11,8 @@ import (
 	"toolpin/internal/store"
 )
 
-// ErrNoRequest says that no approval request has the given id.
-var ErrNoRequest = errors.New("there is no such approval request")
+// ErrNoApproval says that no approval request has the given id.
+var ErrNoApproval = errors.New("there is no such approval request")
 
 // Vote is one person's decision on a request.
 type Vote struct {
@@ -26,41 +26,41 @@ type Vote struct {
 	At       time.Time `json:"at"`
 }
 
-// Requests returns the approval requests, the newest first.
-func (b *Book) Requests(ctx context.Context, epoch string) ([]Request, error) {
-	stored, err := scan[Request](ctx, b.store, requestKey(""))
-	requests := make([]Request, len(stored))
+// Approvals returns the approval requests, the newest first.
+func (l *Ledger) Approvals(ctx context.Context, epoch string) ([]Approval, error) {
+	stored, err := scan[Approval](ctx, l.store, approvalKey(""))
+	requests := make([]Approval, len(stored))
 	for i := range stored {
 		requests[i] = stored[i].value
 		requests[i].State = requests[i].standing(epoch)
 	}
-	slices.SortFunc(requests, func(a, b Request) int { return b.Created.Compare(a.Created) })
+	slices.SortFunc(requests, func(a, b Approval) int { return b.Created.Compare(a.Created) })
 	return requests, err
 }
 
-func (b *Book) request(ctx context.Context, id, epoch string) (r held[Request], proposal store.Entry, err error) {
-	if r, err = read[Request](ctx, b.store, requestKey(id)); err == nil && r.version == 0 {
-		err = fmt.Errorf("%w: %.100q", ErrNoRequest, id)
+func (l *Ledger) request(ctx context.Context, id, epoch string) (r held[Approval], proposal store.Entry, err error) {
+	if r, err = read[Approval](ctx, l.store, approvalKey(id)); err == nil && r.version == 0 {
+		err = fmt.Errorf("%w: %.100q", ErrNoApproval, id)
 	}
 	if r.value.State = r.value.standing(epoch); err == nil {
-		proposal, err = b.store.Get(ctx, proposalKey(id))
+		proposal, err = l.store.Get(ctx, argumentsKey(id))
 	}
 	return r, proposal, err
 }
 
 // Show returns a request, and the exact arguments that the server would get.
-func (b *Book) Show(ctx context.Context, keys *Keys, id, epoch string) (r Request, arguments []byte, err error) {
-	stored, proposal, err := b.request(ctx, id, epoch)
+func (l *Ledger) Show(ctx context.Context, cipher *Cipher, id, epoch string) (r Approval, arguments []byte, err error) {
+	stored, proposal, err := l.request(ctx, id, epoch)
 	if err == nil {
-		arguments, err = keys.open(proposal)
+		arguments, err = cipher.open(proposal)
 	}
 	return stored.value, arguments, err
 }
 
 // Decide adds the vote of someone who holds some roles. journal must agree before it counts.
-func (b *Book) Decide(ctx context.Context, id, epoch string, v Vote, holds func(role string) bool, journal func(*Request, *Vote) error) (decided Request, err error) {
-	err = b.update(ctx, func() (tx store.Tx, err error) {
-		stored, proposal, err := b.request(ctx, id, epoch)
+func (l *Ledger) Decide(ctx context.Context, id, epoch string, v Vote, holds func(role string) bool, journal func(*Approval, *Vote) error) (decided Approval, err error) {
+	err = l.update(ctx, func() (tx store.Tx, err error) {
+		stored, proposal, err := l.request(ctx, id, epoch)
 		if err != nil {
 			return tx, err
 		}
@@ -76,7 +76,7 @@ func (b *Book) Decide(ctx context.Context, id, epoch string, v Vote, holds func(
 	return decided, err
 }
 
-func (r *Request) count(v Vote) error {
+func (r *Approval) count(v Vote) error {
 	before := r.Missing()
 	switch {
 	case r.State != Pending && (r.State != Approved || v.Approves):
@@ -103,7 +103,7 @@ func (r *Request) count(v Vote) error {
 
 // Missing returns the roles that still need a person. Someone with several roles
 // fills whichever lets the most be filled, so the order of the votes does not matter.
-func (r *Request) Missing() (roles []string) {
+func (r *Approval) Missing() (roles []string) {
 	filledBy := make([]*Vote, len(r.Roles))
 	var seat func(v *Vote, tried []bool) bool
 	seat = func(v *Vote, tried []bool) bool {
@@ -132,9 +132,9 @@ func (r *Request) Missing() (roles []string) {
 }
 
 // Withdraw takes an operator's approvals off the requests that no call has used.
-func (b *Book) Withdraw(ctx context.Context, operator, epoch string) error {
-	return b.update(ctx, func() (tx store.Tx, err error) {
-		stored, err := scan[Request](ctx, b.store, requestKey(""))
+func (l *Ledger) Withdraw(ctx context.Context, operator, epoch string) error {
+	return l.update(ctx, func() (tx store.Tx, err error) {
+		stored, err := scan[Approval](ctx, l.store, approvalKey(""))
 		for i := range stored {
 			r := &stored[i].value
 			switch state := r.standing(epoch); {

@@ -10,9 +10,9 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
+	"toolpin/internal/sse"
 
-	"toolpin/internal/mcp"
+	"golang.org/x/net/http/httpguts"
 )
 
 // newClient returns a client of its own for each session, so that a renewed CA file takes effect.
@@ -55,7 +55,7 @@ func sameOrigin(a, b *url.URL) bool {
 
 func readText(path string) (string, error) {
 	text, err := os.ReadFile(path)
-	return strings.TrimPrefix(string(text), mcp.BOM), err
+	return strings.TrimPrefix(string(text), sse.BOM), err
 }
 
 // token returns "" only if none is configured.

@@ -9,7 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/mcp/wire"
+	"toolpin/internal/sse"
 	"toolpin/internal/strictjson"
 )
 
@@ -22,7 +23,7 @@ const (
 		`"extensions":{"io.modelcontextprotocol/tasks":{},"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}`
 	taskCapabilities = `"tasks":{"list":{},"cancel":{},"requests":{"sampling":{"createMessage":{}},"elicitation":{"create":{}}}}`
 
-	requestMeta = `"_meta":{"` + mcp.VersionKey + `":"` + statelessRevision + `","io.modelcontextprotocol/clientInfo":` + clientInfo +
+	requestMeta = `"_meta":{"` + wire.VersionKey + `":"` + statelessRevision + `","io.modelcontextprotocol/clientInfo":` + clientInfo +
 		`,"io.modelcontextprotocol/clientCapabilities":{` + commonCapabilities + `}}`
 )
 
@@ -36,7 +37,7 @@ func (s *session) open() error {
 	for _, attempt := range []struct {
 		name string
 		try  func() error
-	}{{mcp.Discover, s.discover}, {mcp.Initialize, s.initialize}, {"HTTP+SSE", s.openInbox}} {
+	}{{wire.Discover, s.discover}, {wire.Initialize, s.initialize}, {"HTTP+SSE", s.openInbox}} {
 		err := attempt.try()
 		if err == nil {
 			return nil
@@ -56,7 +57,7 @@ func (s *session) discover() error {
 	ctx, cancel := context.WithTimeout(s.ctx, s.Timeout.Std()/3)
 	defer cancel()
 	s.revision = statelessRevision
-	reply, err := s.call(ctx, mcp.Discover)
+	reply, err := s.call(ctx, wire.Discover)
 	if err == nil {
 		for version := range reply.Result.Get("supportedVersions").Elements() {
 			if version.Text() == statelessRevision {
@@ -73,7 +74,7 @@ func (s *session) discover() error {
 }
 
 func (s *session) initialize() error {
-	reply, err := s.call(s.ctx, mcp.Initialize,
+	reply, err := s.call(s.ctx, wire.Initialize,
 		`"protocolVersion":"`+sessionRevisions[0]+`"`, `"clientInfo":`+clientInfo, `"capabilities":{`+commonCapabilities+`,`+taskCapabilities+`}`)
 	if err != nil {
 		return err
@@ -91,7 +92,7 @@ func (s *session) openInbox() (err error) {
 	if s.inbox, err = s.get(s.ctx, ""); err != nil {
 		return err
 	}
-	var event mcp.Event
+	var event sse.Event
 	for event.Name != "endpoint" {
 		if event, err = s.inbox.nextEvent(); err != nil {
 			return fmt.Errorf("the stream names no endpoint: %w", err)
@@ -109,15 +110,15 @@ func (s *session) openInbox() (err error) {
 }
 
 // answer gives a server nothing, whatever toolpin declared, but keeps it from waiting.
-func (s *session) answer(m *mcp.Message) {
-	if !mcp.IsID(m.ID) {
+func (s *session) answer(m *wire.Message) {
+	if !wire.IsID(m.ID) {
 		return
 	}
 	outcome := fmt.Sprintf(`"error":{"code":%d,"message":%s}`, codeMethodNotFound, strictjson.Quote("toolpin only lists definitions"))
 	switch m.Method {
 	case "ping":
 		outcome = `"result":{}`
-	case mcp.RootsList:
+	case wire.RootsList:
 		outcome = `"result":{"roots":[]}`
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, s.Timeout.Std())

@@ -10,7 +10,7 @@ import (
 	"fmt"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/mcp/wire"
 	"toolpin/internal/strictjson"
 )
 
@@ -56,11 +56,11 @@ func (s *session) list() (*Listing, error) {
 	}
 	p := pager{session: s}
 	var err error
-	if l.Tools, err = p.all(mcp.ToolsList, "tools"); err != nil {
-		return nil, fmt.Errorf("%s: %w", mcp.ToolsList, err)
+	if l.Tools, err = p.all(wire.ToolsList, "tools"); err != nil {
+		return nil, fmt.Errorf("%s: %w", wire.ToolsList, err)
 	}
-	if l.Prompts, err = p.all(mcp.PromptsList, "prompts"); err != nil {
-		return nil, fmt.Errorf("%s: %w", mcp.PromptsList, err)
+	if l.Prompts, err = p.all(wire.PromptsList, "prompts"); err != nil {
+		return nil, fmt.Errorf("%s: %w", wire.PromptsList, err)
 	}
 	return l, nil
 }
@@ -130,7 +130,7 @@ func (p *pager) unlessEnd(err error, kind string, cursor strictjson.Value) error
 		return err
 	}
 	unsupported := r.code == codeMethodNotFound || !r.isFault() && !p.hello.Get("capabilities").Get(kind).IsSet()
-	if !cursor.Exists() && unsupported || cursor.Raw() == `""` && r.code == mcp.CodeInvalidParams {
+	if !cursor.Exists() && unsupported || cursor.Raw() == `""` && r.code == wire.CodeInvalidParams {
 		return nil
 	}
 	return err

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/mcp/wire"
 	"toolpin/internal/strictjson"
 )
 
@@ -125,7 +125,7 @@ func (s *session) send(request *http.Request) error {
 
 // call sends a request with the given members as its params, and returns the reply if that has a result.
 func (s *session) call(ctx context.Context, method string, params ...string) (message, error) {
-	stateless := mcp.IsStateless(s.revision)
+	stateless := wire.IsStateless(s.revision)
 	if stateless {
 		params = append(params, requestMeta)
 	}
@@ -148,7 +148,7 @@ func (s *session) call(ctx context.Context, method string, params ...string) (me
 	if err != nil {
 		return message{}, err
 	}
-	if method == mcp.Initialize {
+	if method == wire.Initialize {
 		s.id = response.Header.Get("Mcp-Session-Id")
 	}
 	return s.awaitAndResume(ctx, response, id)
@@ -163,7 +163,7 @@ func (s *session) awaitAndResume(ctx context.Context, response *stream, id strin
 	for {
 		reply, err := s.await(response, id)
 		response.Body.Close()
-		if !errors.Is(err, errNoReply) || response.lastID == "" || mcp.IsStateless(s.revision) {
+		if !errors.Is(err, errNoReply) || response.lastID == "" || wire.IsStateless(s.revision) {
 			return reply, err
 		}
 		sleep(ctx, max(response.retry, 100*time.Millisecond))

@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/mcp/wire"
+	"toolpin/internal/sse"
 	"toolpin/internal/strictjson"
 )
 
 // A message knows the size of the text that it shares memory with.
 type message struct {
-	mcp.Message
+	wire.Message
 	bytes int
 }
 
@@ -26,8 +27,8 @@ type message struct {
 type stream struct {
 	*http.Response
 	limits *config.Limits
-	reader mcp.EventReader
-	events []mcp.Event
+	reader sse.Reader
+	events []sse.Event
 	batch  []message
 	// end is what ends the stream once the events run out.
 	end error
@@ -37,7 +38,7 @@ type stream struct {
 }
 
 func newStream(response *http.Response, limits *config.Limits) *stream {
-	return &stream{Response: response, limits: limits, reader: mcp.EventReader{Limit: int(limits.ResponseBytes)}}
+	return &stream{Response: response, limits: limits, reader: sse.Reader{Limit: int(limits.ResponseBytes)}}
 }
 
 func (s *stream) hasType(mediaType string) bool {
@@ -77,7 +78,7 @@ func (s *stream) parse(data []byte) error {
 		values = slices.Collect(v.Elements())
 	}
 	for _, value := range values {
-		m, cause := mcp.Read(value)
+		m, cause := wire.Read(value)
 		if cause != "" {
 			return errors.New("the reply is malformed: " + cause)
 		}
@@ -86,10 +87,10 @@ func (s *stream) parse(data []byte) error {
 	return nil
 }
 
-func (s *stream) nextEvent() (mcp.Event, error) {
+func (s *stream) nextEvent() (sse.Event, error) {
 	for len(s.events) == 0 {
 		if s.end != nil {
-			return mcp.Event{}, s.end
+			return sse.Event{}, s.end
 		}
 		s.read()
 	}
@@ -108,7 +109,7 @@ func (s *stream) read() {
 		limit := int64(s.limits.ResponseBytes)
 		body, err := io.ReadAll(io.LimitReader(s.Body, limit+1))
 		if s.end = err; err == nil {
-			s.events, s.end = []mcp.Event{{Data: bytes.TrimPrefix(body, []byte(mcp.BOM)), TooLarge: int64(len(body)) > limit}}, io.EOF
+			s.events, s.end = []sse.Event{{Data: bytes.TrimPrefix(body, []byte(sse.BOM)), TooLarge: int64(len(body)) > limit}}, io.EOF
 		}
 		return
 	}
@@ -117,7 +118,7 @@ func (s *stream) read() {
 	s.events, s.end = slices.Collect(s.reader.Read(bytes.Clone(buffer[:n]), errors.Is(err, io.EOF))), err
 }
 
-func (s *stream) noteResumption(event mcp.Event) {
+func (s *stream) noteResumption(event sse.Event) {
 	for line := range strings.Lines(strictjson.View(event.Raw)) {
 		switch name, value, _ := strings.Cut(line, ":"); name {
 		case "id":

@@ -6,16 +6,11 @@ import (
 	"net/http"
 	"time"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/mcp/wire"
 )
 
 // errNoNotifications says that a server does not announce changes.
 var errNoNotifications = errors.New("the server sends no list_changed notifications")
-
-// IsListChanged reports whether method is a notification that calls for [Syncer.Poke].
-func IsListChanged(method string) bool {
-	return method == "notifications/tools/list_changed" || method == "notifications/prompts/list_changed"
-}
 
 // watch calls changed for each list_changed until the subscription ends. It also
 // calls it once subscribed, since nothing announces a change made before then.
@@ -45,7 +40,7 @@ func (s *session) subscribe(changed func()) error {
 	// Some servers send a stream's headers only with its first event.
 	slow.Stop()
 	s.onMessage = func(method string) {
-		if IsListChanged(method) || method == "notifications/subscriptions/acknowledged" {
+		if wire.IsListChanged(method) || method == "notifications/subscriptions/acknowledged" {
 			changed()
 		}
 	}
@@ -57,8 +52,8 @@ func (s *session) subscribe(changed func()) error {
 }
 
 func (s *session) listen(subscribed func()) (err error) {
-	if mcp.IsStateless(s.revision) {
-		_, err = s.call(s.ctx, mcp.Listen, `"notifications":{"toolsListChanged":true,"promptsListChanged":true}`)
+	if wire.IsStateless(s.revision) {
+		_, err = s.call(s.ctx, wire.Listen, `"notifications":{"toolsListChanged":true,"promptsListChanged":true}`)
 		return err
 	}
 	events := s.inbox

@@ -3,177 +3,140 @@ package exchange
 import (
 	"bytes"
 	"errors"
+	"mime"
 	"net/http"
-	"slices"
 	"strings"
-	"time"
 
-	"toolpin/internal/guard"
-	"toolpin/internal/mcp"
+	"toolpin/config"
+	"toolpin/internal/decision"
+	"toolpin/internal/header"
+	"toolpin/internal/sse"
 	"toolpin/internal/strictjson"
 )
 
-const headerPrefix = "x-toolpin-"
+const (
+	jsonType   = "application/json"
+	eventsType = "text/event-stream"
+	formType   = "application/x-www-form-urlencoded"
+)
 
-// RequestBody decides on the whole body, which must never change afterwards.
-func (x *Exchange) RequestBody(body []byte) Verdict {
-	if x.decided {
-		return Verdict{}
-	}
-	x.decided = true
-	if len(body) == 0 {
-		if d := x.visit.Admit(x.listens); d != nil {
-			return x.refuse(&mcp.Message{}, d)
-		}
-		return Verdict{}
-	}
-	target := x.headers.Get(":path")
-	path, _, _ := strings.Cut(target, "?")
-	if x.method == http.MethodPost && x.visit.IsPassthrough(path) {
-		return x.passThrough(body)
-	}
-	x.rpc, x.legacy = true, x.visit.JoinEndpoint(target)
-	verdict := x.decide(body)
-	if x.legacy {
-		x.legacyCalls, x.awaited = x.awaited, nil
-	}
-	if !slices.ContainsFunc(x.awaited, (*guard.Call).Retains) {
-		x.hold(&x.holding.request, 0)
-	}
-	return verdict
+// Body is a request's, whole.
+type Body struct {
+	Text     []byte
+	exchange *inspection
 }
 
-func (x *Exchange) decide(body []byte) Verdict {
-	start, text := time.Now(), bytes.TrimPrefix(body, []byte(mcp.BOM))
-	root, messages, d := x.readMessages(text)
-	if d != nil {
-		return x.refuseUnread(text, d)
-	}
-	decision := x.visit.Decide(messages, start)
-	verdict := x.enact(decision)
-	if decision.Denied != nil || x.visit.Observing() {
-		return verdict
-	}
-	var patch strictjson.Patch
-	for i, rewritten := range decision.Rewritten {
-		if rewritten != "" {
-			patch.Replace(messages[i].Value, rewritten)
-		}
-	}
-	if !patch.Empty() {
-		verdict.Body = patch.Apply(root)
-	} else if len(text) < len(body) {
-		verdict.Body = text
-	}
-	verdict.Set = callHeaders(decision.Calls)
-	return verdict
-}
+// WithoutBOM returns the text as every JSON reader takes it.
+func (b Body) WithoutBOM() []byte { return bytes.TrimPrefix(b.Text, []byte(sse.BOM)) }
 
-// refuseUnread denies a body that toolpin cannot vouch for, under its id if one can be made out.
-func (x *Exchange) refuseUnread(text []byte, d *mcp.Denial) Verdict {
-	m := mcp.Message{ID: strictjson.Guess(text, "id"), Method: strictjson.Guess(text, "method").Text()}
-	if d.Status == 0 && (!m.IsRequest() || !mcp.IsID(m.ID)) {
-		d.Status = http.StatusRequestEntityTooLarge
-	}
-	// A ping in place of this body would carry the very headers that were refused.
-	x.batch, x.legacy = false, x.legacy && x.checkEncoding() == nil
-	return x.refuse(&m, d)
-}
-
-func (x *Exchange) readMessages(text []byte) (root strictjson.Value, messages []mcp.Message, d *mcp.Denial) {
-	if root, d = x.parseRequest(text); d != nil {
-		return root, nil, d
-	}
-	if x.batch = root.Kind() == strictjson.Array; !x.batch {
-		m, cause := mcp.ReadFromClient(root)
-		if cause != "" {
-			return root, nil, mcp.Malformed(cause)
-		}
-		return root, []mcp.Message{m}, nil
-	}
-	messages, d = x.readBatch(root)
-	return root, messages, d
-}
-
-func (x *Exchange) readBatch(root strictjson.Value) (messages []mcp.Message, d *mcp.Denial) {
-	switch n, limit := root.Len(), x.visit.Limits.BatchMessages; {
-	case n == 0:
-		return nil, mcp.Malformed("the batch is empty")
-	case n > limit:
-		return nil, mcp.Exceeds("The batch", "limits.batchMessages", limit)
-	}
-	ids := map[string]bool{}
-	for element := range root.Elements() {
-		m, cause := mcp.ReadFromClient(element)
-		if cause != "" {
-			return nil, mcp.Malformed(cause)
-		}
-		if m.IsRequest() {
-			if ids[mcp.IDKey(m.ID)] {
-				return nil, mcp.Malformed("two requests in the batch share an id")
-			}
-			ids[mcp.IDKey(m.ID)] = true
-		}
-		messages = append(messages, m)
-	}
-	return messages, nil
-}
-
-func (x *Exchange) parseRequest(text []byte) (root strictjson.Value, d *mcp.Denial) {
+// JSON parses the body, provided that the server would read the same.
+func (b Body) JSON() (root strictjson.Value, _ *Refusal) {
+	x, text := b.exchange, b.WithoutBOM()
 	if len(text) > int(x.visit.Limits.RequestBytes) {
-		return root, x.oversized(true)
+		// With its id, the request can get an ordinary denial, which clients survive.
+		return root, oversized(x.visit, 0)
 	}
-	if d := x.checkEncoding(); d != nil {
-		return root, d
+	if r := b.CheckEncoding(); r != nil {
+		return root, r
 	}
-	if d := x.hold(&x.holding.request, len(text)); d != nil {
-		return root, d
+	if d := x.holding.set(&x.holding.request, len(text)); d != nil {
+		return root, &Refusal{Denial: d}
 	}
-	return x.parse(text, "The request", func(fault *strictjson.Error) *mcp.Denial {
-		d := mcp.Malformed(fault.Error()).Because("%s", fault.Cause)
-		d.Code = mcp.CodeParseError
-		return d
-	})
-}
-
-// parse reads JSON within the limits. malformed words every other refusal.
-func (x *Exchange) parse(text []byte, what string, malformed func(*strictjson.Error) *mcp.Denial) (strictjson.Value, *mcp.Denial) {
-	root, err := strictjson.Parse(text, x.visit.Limits.JSON())
-	switch fault, refused := errors.AsType[*strictjson.Error](err); {
-	case !refused:
+	root, fault := parse(text, &x.visit.Limits)
+	switch {
+	case fault == nil:
 		return root, nil
 	case fault.Limit != "":
-		return root, mcp.Deny(mcp.TooLarge, "%s has %s. Use simpler data.", what, fault.Cause).Because("%s", fault.Limit).With("limit", fault.Limit)
+		return root, &Refusal{Denial: tooComplex("The request", fault)}
 	default:
-		return root, malformed(fault)
+		return root, &Refusal{Denial: decision.BadRequest(fault.Error()).Because("%s", fault.Cause), Status: http.StatusBadRequest, Unparsed: true}
 	}
 }
 
-// callHeaders tells the server what toolpin approved. A batch gets lists, in its order.
-func callHeaders(calls []*guard.Call) (headers []mcp.Header) {
-	var tools, digests, ids string
-	for _, c := range calls {
-		if c.Method == mcp.ToolsCall {
-			tools, digests, ids = listed(tools, mcp.EncodeHeaderValue(c.Name)), listed(digests, c.Digest), listed(ids, c.DecisionID)
+// IsForm reports whether the body is a plain form within the limits.
+func (b Body) IsForm() bool {
+	x := b.exchange
+	media, _, _ := mime.ParseMediaType(x.headers.Get("content-type"))
+	return media == formType && coding(x.headers) == "" && len(b.Text) <= int(x.visit.Limits.RequestBytes)
+}
+
+// CheckEncoding refuses headers under which a server would decode the body as anything but UTF-8 JSON.
+func (b Body) CheckEncoding() *Refusal {
+	contentType := b.exchange.headers.Get("content-type")
+	switch {
+	case b.exchange.method != http.MethodPost:
+		return BadRequest("only a POST may have a body")
+	case coding(b.exchange.headers) != "":
+		return unsupported("the body must not have a Content-Encoding")
+	case contentType == jsonType || contentType == "":
+		return nil
+	case !isReadAsJSON(contentType):
+		return unsupported("the Content-Type must be application/json")
+	case !isUTF8(contentType):
+		return unsupported("the charset must be UTF-8")
+	default:
+		return nil
+	}
+}
+
+func isReadAsJSON(contentType string) bool {
+	media, _, err := mime.ParseMediaType(contentType)
+	return err == nil && (media == jsonType || media == "text/plain" || strings.HasSuffix(media, "+json"))
+}
+
+func unsupported(cause string) *Refusal {
+	return &Refusal{Denial: decision.BadRequest(cause), Status: http.StatusUnsupportedMediaType}
+}
+
+// coding returns a message's content coding, or "" for none.
+func coding(headers header.List) string {
+	if name := strings.ToLower(strings.TrimSpace(headers.Get("content-encoding"))); name != "identity" {
+		return name
+	}
+	return ""
+}
+
+// isUTF8 reports whether every charset that a parser could find in a Content-Type is UTF-8.
+func isUTF8(contentType string) bool {
+	for _, rest := range strings.Split(strings.ToLower(contentType), "charset")[1:] {
+		value, _, _ := strings.Cut(rest, ";")
+		value, _, _ = strings.Cut(value, ",")
+		if name := strings.Trim(value, "=\" \t"); name != "utf-8" && name != "utf8" {
+			return false
 		}
-		headers = append(headers, c.Headers...)
 	}
-	if len(calls) > 1 {
-		// One key cannot speak for several calls.
-		headers = slices.DeleteFunc(headers, func(h mcp.Header) bool { return h.Name == "idempotency-key" })
-	}
-	if ids == "" {
-		return headers
-	}
-	return append(headers,
-		mcp.Header{Name: headerPrefix + "tool", Value: tools},
-		mcp.Header{Name: headerPrefix + "digest", Value: digests},
-		mcp.Header{Name: headerPrefix + "decision-id", Value: ids})
+	return true
 }
 
-func listed(list, item string) string {
-	if list == "" {
-		return item
+// ParseReply reads JSON from a server, within the limits.
+func ParseReply(text []byte, limits *config.Limits) (strictjson.Value, *decision.Denial) {
+	switch root, fault := parse(text, limits); {
+	case fault == nil:
+		return root, nil
+	case fault.Limit != "":
+		return root, tooComplex("The server's reply", fault)
+	default:
+		// Not the key: that would be the server's text, reaching the model unchecked.
+		return root, decision.BadResponse("it is not strict JSON (" + fault.Cause + ")")
 	}
-	return list + "," + item
 }
+
+func parse(text []byte, limits *config.Limits) (strictjson.Value, *strictjson.Error) {
+	root, err := strictjson.Parse(text, limits.JSON())
+	fault, _ := errors.AsType[*strictjson.Error](err)
+	return root, fault
+}
+
+func tooComplex(what string, fault *strictjson.Error) *decision.Denial {
+	return decision.Deny(decision.TooLarge, "%s has %s. Use simpler data.", what, fault.Cause).Because("%s", fault.Limit).With("limit", fault.Limit)
+}
+
+// OversizedReply denies a message from a server for its size.
+func OversizedReply(limits *config.Limits) *decision.Denial {
+	d := decision.Exceeds("The server's reply", "limits.responseBytes", limits.ResponseBytes)
+	d.Text += " The request itself did reach the server."
+	return d
+}
+
+// CanHoldMessage reports whether text has a brace. Without one, no parser finds a message in it.
+func CanHoldMessage(text []byte) bool { return bytes.IndexByte(text, '{') >= 0 }

@@ -15,8 +15,10 @@ import (
 	"toolpin/config"
 	"toolpin/internal/exchange"
 	"toolpin/internal/guard"
-	"toolpin/internal/mcp"
+	"toolpin/internal/header"
 	"toolpin/internal/service"
+	"toolpin/internal/sse"
+	"toolpin/internal/store"
 )
 
 const (
@@ -34,8 +36,9 @@ const (
 type proxy struct {
 	t       testing.TB
 	tracker *exchange.Tracker
+	store   *store.DB
 	// headers go with every request.
-	headers mcp.Headers
+	headers header.List
 }
 
 func withProxy(t testing.TB, use func(proxy)) { withConfig(t, func(*config.Config) {}, use) }
@@ -44,9 +47,8 @@ func withConfig(t testing.TB, adjust func(*config.Config), use func(proxy)) {
 	cfg, err := config.ForServer("crm")
 	if err == nil {
 		adjust(cfg)
-		err = service.Offline(t.Context(), cfg, func(g *guard.Guard) error {
-			g.Offline = false
-			p := proxy{t: t, tracker: exchange.NewTracker(g)}
+		err = service.Scratch(t.Context(), cfg, func(g *service.Core) error {
+			p := proxy{t: t, tracker: g.Exchanges, store: g.Store}
 			p.exchange(request, response{"200", jsonType, ""}, []byte(clean))
 			use(p)
 			return nil
@@ -63,7 +65,7 @@ type response struct{ status, contentType, coding string }
 func (p proxy) exchange(body string, r response, chunks ...[]byte) string {
 	p.t.Helper()
 	origin := guard.Origin{Server: "crm"}
-	origin.Headers = append(mcp.Headers{{Name: ":method", Value: "POST"}, {Name: ":path", Value: "/"}}, p.headers...)
+	origin.Credentials.Headers = append(header.List{{Name: ":method", Value: "POST"}, {Name: ":path", Value: "/"}}, p.headers...)
 	x := p.tracker.Begin(p.t.Context(), &origin)
 	defer x.Close()
 	x.RequestHeaders(false)
@@ -73,7 +75,7 @@ func (p proxy) exchange(body string, r response, chunks ...[]byte) string {
 	if reply := x.RequestPiece(nil, true).Reply; reply != nil {
 		p.t.Fatalf("the request is denied: %s", reply.Body)
 	}
-	x.ResponseHeaders(mcp.Headers{{Name: ":status", Value: r.status}, {Name: "content-type", Value: r.contentType}, {Name: "content-encoding", Value: r.coding}}, false, false)
+	x.ResponseHeaders(header.List{{Name: ":status", Value: r.status}, {Name: "content-type", Value: r.contentType}, {Name: "content-encoding", Value: r.coding}}, false, false)
 	var got []byte
 	for i, chunk := range chunks {
 		out, err := x.ResponseBody(chunk, i == len(chunks)-1)
@@ -112,11 +114,11 @@ func TestResponseIsTheSameSplitAtEveryByte(t *testing.T) {
 	}{
 		"clean events":    {events, preamble + "data:" + clean + "\r\n\r\n: bye\n", preamble + "data:" + clean + "\r\n\r\n: bye\n"},
 		"poisoned events": {events, preamble + "id: 1\r\ndata: {\r\ndata:" + poisoned[1:] + "\r\n\r\ndata: " + poisoned + "\n\n", preamble + "id: 1\ndata: {\ndata: " + clean[1:] + "\n\n"},
-		"BOM and CR":      {events, mcp.BOM + "data: " + progress + "\r\rdata: " + poisoned + "\r\r", "data: " + progress + "\r\n\r\ndata: " + clean + "\n\n"},
+		"BOM and CR":      {events, sse.BOM + "data: " + progress + "\r\rdata: " + poisoned + "\r\r", "data: " + progress + "\r\n\r\ndata: " + clean + "\n\n"},
 		"no blank line":   {events, "data: " + poisoned, "data: " + clean + "\n\n"},
 		"bad event":       {events, "data: {,}\n\ndata: " + poisoned + "\n\n", "data: malformed_response\n\n"},
 		"gzipped events":  {response{"200", eventsType, "gzip"}, preamble + "data: " + poisoned + "\n\n", preamble + "data: " + clean + "\n\n"},
-		"JSON":            {response{"200", jsonType, ""}, mcp.BOM + " [" + poisoned + "]\n" + poisoned, "[" + clean + "]\n"},
+		"JSON":            {response{"200", jsonType, ""}, sse.BOM + " [" + poisoned + "]\n" + poisoned, "[" + clean + "]\n"},
 		"deflated JSON":   {response{"200", jsonType, "deflate"}, poisoned, clean},
 		"JSON cut short":  {response{"200", jsonType, ""}, poisoned[:len(poisoned)-1], "malformed_response"},
 		"error page":      {response{"500", "text/plain", ""}, " [{'a':1}] failed", " [{'a':1}] failed"},

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"testing"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/sse"
 )
 
 var lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
 
 // texts returns what a lenient client would parse as JSON in a body.
 func texts(body, contentType string) []string {
-	body = strings.TrimPrefix(body, mcp.BOM)
+	body = strings.TrimPrefix(body, sse.BOM)
 	if contentType == jsonType {
 		return []string{body}
 	}

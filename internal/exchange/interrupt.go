@@ -1,32 +1,30 @@
 package exchange
 
 import (
-	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	"toolpin/internal/decision"
 	"toolpin/internal/guard"
-	"toolpin/internal/mcp"
 )
 
 // An exchange can be ended by something other than its traffic: its deadline passes, others
-// need the memory that it holds, or its caller's credentials lapse.
-type interrupts struct {
-	// wake is nil until something can interrupt the exchange.
+// need the memory that it holds, or its caller's standing lapses.
+
+// An alarm wakes an exchange from another goroutine.
+type alarm struct {
+	// wake is nil until something can ring.
 	wake    chan struct{}
 	evicted atomic.Bool
-	// unwatch is set while a change to the caller's credentials wakes the exchange.
-	unwatch func()
-	// lapsed is why the caller may be sent nothing more.
-	lapsed *mcp.Denial
 }
 
-func (x *Exchange) allowInterrupts() {
-	if x.wake == nil {
-		x.wake = make(chan struct{}, 1)
+func (a *alarm) arm() {
+	if a.wake == nil {
+		a.wake = make(chan struct{}, 1)
 	}
 }
+
+func (a *alarm) ring() { signal(a.wake) }
 
 func signal(wake chan<- struct{}) {
 	select {
@@ -35,115 +33,114 @@ func signal(wake chan<- struct{}) {
 	}
 }
 
-// evict is safe on any goroutine.
-func (x *Exchange) evict() {
-	x.evicted.Store(true)
-	signal(x.wake)
+// A watch follows a caller's standing.
+type watch struct {
+	alarm alarm
+	// cancel is set while a doubt about the standing rings the alarm.
+	cancel func()
+	// lapsed is why the caller may be sent nothing more.
+	lapsed *decision.Denial
 }
 
-// Interrupts returns a channel that tells when to ask [Exchange.Interrupted] without waiting for traffic. It may be nil.
-func (x *Exchange) Interrupts() <-chan struct{} {
-	if x.holding.counted == 0 && x.unwatch == nil {
-		return nil
-	}
-	return x.wake
-}
-
-// Interrupted reports whether the exchange must be cut short now.
-func (x *Exchange) Interrupted() bool {
-	if x.holding.released > 0 && time.Until(x.holding.releasedUntil) <= 0 {
-		x.hold(&x.holding.released, 0)
-	}
-	if x.evicted.Load() {
-		if x.holding.counted > 0 {
-			return true
-		}
-		x.evicted.Store(false)
-	}
-	x.recheckCaller()
-	// A call that runs once keeps its silent stream, so that its outcome is recorded.
-	streams := x.idle || x.framing == events && len(x.awaited) > 0 && !slices.ContainsFunc(x.awaited, (*guard.Call).RunsOnce)
-	return x.lapsed != nil && streams && !x.visit.Observing()
-}
-
-// watchCaller has the exchange interrupted whenever its caller's credentials may have lapsed.
-func (x *Exchange) watchCaller() {
-	x.stopWatching()
-	if x.visit.CanLapse(x.idle) {
-		x.allowInterrupts()
-		x.unwatch = x.visit.WhenInDoubt(x.idle, func() { signal(x.wake) })
+func (w *watch) follow(standing guard.Standing) {
+	w.stop()
+	if standing.CanLapse() {
+		w.alarm.arm()
+		w.cancel = standing.WhenInDoubt(w.alarm.ring)
 	}
 }
 
-func (x *Exchange) stopWatching() {
-	if x.unwatch != nil {
-		x.unwatch()
-		x.unwatch = nil
+func (w *watch) stop() {
+	if w.cancel != nil {
+		w.cancel()
+		w.cancel = nil
 	}
 }
 
-func (x *Exchange) recheckCaller() {
-	if x.lapsed != nil || !x.decided || !x.visit.InDoubt(x.idle) {
+// standing lets a token's expiry end only a stream that the client simply opens again.
+func (x *inspection) standing() guard.Standing {
+	return x.visit.Standing(x.idle && !x.talk.EndsSession())
+}
+
+func (x *inspection) recheckCaller() {
+	standing := x.standing()
+	if x.watch.lapsed != nil || !x.decided || !standing.InDoubt() {
 		return
 	}
-	x.noteLapse(x.visit.Readmit(x.idle))
-	if x.unwatch != nil {
-		x.watchCaller()
+	x.lapse(standing.Recheck())
+	if x.watch.cancel != nil {
+		x.watch.follow(standing)
 	}
 }
 
-func (x *Exchange) noteLapse(d *mcp.Denial) {
-	if x.lapsed = d; d != nil {
+// lapse does nothing with nil.
+func (x *inspection) lapse(d *decision.Denial) {
+	if d != nil {
+		x.watch.stop()
+		x.watch.lapsed, x.response.silent = d, true
 		x.visit.CutOff(d)
 	}
 }
 
+// Interrupts returns a channel that tells when to ask Interrupted without waiting for traffic. It may be nil.
+func (x *inspection) Interrupts() <-chan struct{} {
+	if x.holding.counted == 0 && x.watch.cancel == nil {
+		return nil
+	}
+	return x.watch.alarm.wake
+}
+
+// Interrupted reports whether the exchange must be cut short now.
+func (x *inspection) Interrupted() bool {
+	x.holding.dropStaleRelease()
+	if x.watch.alarm.evicted.Load() {
+		if x.holding.counted > 0 {
+			return true
+		}
+		x.watch.alarm.evicted.Store(false)
+	}
+	x.recheckCaller()
+	if x.watch.lapsed == nil || x.response.framing == discarded {
+		return false
+	}
+	// A call that runs once keeps its silent stream, so that its outcome is recorded.
+	return x.idle || x.response.framing == events && x.talk.Awaited() != nil && !x.talk.AwaitsAny((*guard.Call).RunsOnce)
+}
+
 // Deadline returns when the exchange must be cut short, or zero for never. A batch has one response, which lasts as long as any of its calls may.
-func (x *Exchange) Deadline() (last time.Time) {
-	for _, c := range x.awaited {
-		if c.Deadline.IsZero() {
-			return time.Time{}
-		}
-		if c.Deadline.After(last) {
-			last = c.Deadline
-		}
+func (x *inspection) Deadline() time.Time {
+	if c := x.talk.Awaited(); c != nil {
+		return c.Deadline
 	}
-	return last
+	return time.Time{}
 }
 
-// CutRequest refuses a body that is still arriving, once it is interrupted or past [Exchange.BodyTimeout].
-func (x *Exchange) CutRequest() Verdict {
-	d := mcp.Deny(mcp.Timeout, "The request's body did not arrive within %s (limits.bodyTimeout).", x.visit.Limits.BodyTimeout).Because("limits.bodyTimeout")
-	d.Status = http.StatusRequestTimeout
-	if x.evicted.Load() {
-		d = crowded(x.visit.Limits.HeldBytes)
-		d.Status = http.StatusServiceUnavailable
-	}
-	x.holdNothing()
-	return x.refuse(&mcp.Message{}, d)
+// Cut is how a response ends early: with a whole Reply, or if its headers are released with the Rest
+// of its body. With Err, it must be reset.
+type Cut struct {
+	Reply *Reply
+	Rest  []byte
+	Err   error
 }
 
-// CutResponse gives up on the response, once it is interrupted or past [Exchange.Deadline]. It returns a whole
-// reply unless the headers have been released, and after that the bytes that must end the response.
-// With an error, the response must be reset.
-func (x *Exchange) CutResponse(released bool) (verdict Verdict, rest []byte, err error) {
-	defer x.holdNothing()
+func (x *inspection) cutResponse(released bool) *Cut {
+	defer x.holding.clear()
 	d := x.whyCut()
 	if !released {
-		return x.refuseResponse(d), nil, nil
+		return &Cut{Reply: x.refuseResponse(d).Reply}
 	}
-	x.giveUp(d)
-	x.leaveUnanswered(false)
-	rest, x.out = x.out, nil
-	return Verdict{}, rest, x.broken
+	x.response.giveUp(d)
+	x.talk.Leave(false)
+	return &Cut{Rest: x.response.out.take(), Err: x.response.broken}
 }
 
-func (x *Exchange) whyCut() *mcp.Denial {
+func (x *inspection) whyCut() *decision.Denial {
 	switch {
-	case x.evicted.Load():
-		return crowded(x.visit.Limits.HeldBytes)
-	case x.lapsed != nil:
-		return x.lapsed
+	case x.watch.alarm.evicted.Load():
+		return crowded(x.visit)
+	case x.watch.lapsed != nil:
+		return x.watch.lapsed
+	default:
+		return x.talk.Awaited().Overdue()
 	}
-	return x.visit.TimedOut(slices.MaxFunc(x.awaited, func(a, b *guard.Call) int { return a.Deadline.Compare(b.Deadline) }))
 }

@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"toolpin/config"
-	"toolpin/internal/exchange"
 	"toolpin/internal/guard"
 	"toolpin/internal/keyring"
 	"toolpin/internal/service"
@@ -31,11 +30,10 @@ func TestStreamThatWasOnlyObservedPassesNothingUncheckedOnceEnforced(t *testing.
 		inMode := func(mode string) *config.Config {
 			return must(config.Parse("test", []byte("{version: 1, mode: "+mode+", servers: {"+c.server+": {}}}")))
 		}
-		must(0, service.Offline(t.Context(), inMode("observe"), func(g *guard.Guard) error {
-			g.Offline = false
-			x := proxy{t: t, tracker: exchange.NewTracker(g)}.listen(c.coding)
+		must(0, service.Scratch(t.Context(), inMode("observe"), func(g *service.Core) error {
+			x := proxy{t: t, tracker: g.Exchanges}.listen(c.coding)
 			defer x.Close()
-			g.Use(must(guard.Compile(inMode("enforce"), keyring.Generate())))
+			g.Guard.Use(must(guard.Compile(inMode("enforce"), keyring.Generate())))
 			if got, err := x.ResponseBody([]byte(event), false); (err == nil) != c.goesOn || string(got) == event {
 				t.Errorf("%s: the client gets %q (%v)", name, got, err)
 			}

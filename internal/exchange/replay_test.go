@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/header"
 )
 
 func TestOnlyTheLatestAnsweredCallsCanBeReplayed(t *testing.T) {
@@ -15,13 +15,13 @@ func TestOnlyTheLatestAnsweredCallsCanBeReplayed(t *testing.T) {
 		answer = "id: 1\ndata: " + `{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"found"}]}}` + "\n\n"
 	)
 	withProxy(t, func(p proxy) {
-		session := func(n int) mcp.Header { return mcp.Header{Name: "mcp-session-id", Value: strconv.Itoa(n)} }
+		session := func(n int) header.Field { return header.Field{Name: "mcp-session-id", Value: strconv.Itoa(n)} }
 		for n := range kept + 1 {
-			p.headers = mcp.Headers{session(n)}
+			p.headers = header.List{session(n)}
 			p.exchange(call, response{"200", eventsType, ""}, []byte(answer))
 		}
 		replay := func(n int) string {
-			p.headers = mcp.Headers{session(n), {Name: "last-event-id", Value: "0"}}
+			p.headers = header.List{session(n), {Name: "last-event-id", Value: "0"}}
 			x := p.listen("")
 			defer x.Close()
 			return string(must(x.ResponseBody([]byte(answer), true)))

@@ -7,94 +7,121 @@ import (
 	"strings"
 	"time"
 
+	"toolpin/internal/decision"
 	"toolpin/internal/guard"
-	"toolpin/internal/mcp"
+	"toolpin/internal/header"
+	"toolpin/internal/policy"
 )
 
-type request struct {
-	headers mcp.Headers
-	method  string
-	// listens is set for a GET that asks for an event stream, or gets one.
-	listens bool
-	// legacy is set for a POST of the 2024-11-05 transport, whose replies come on a GET stream.
-	legacy      bool
-	legacyCalls []*guard.Call
-	// rpc says that the body is JSON-RPC, and batch that it is an array.
-	rpc, batch bool
-	decided    bool
-	// body is what has arrived of a request that comes in pieces.
-	body rope
-}
+// HeaderPrefix starts the headers that toolpin sets, and that no client may.
+const HeaderPrefix = "x-toolpin-"
 
-// RequestHeaders starts the request. Unless end is set, its verdict is not yet leave to forward.
-func (x *Exchange) RequestHeaders(end bool) Verdict {
+func (x *inspection) requestHeaders(end bool) (in Instruction) {
 	x.method = x.headers.Get(":method")
-	x.listens = x.method == http.MethodGet && strings.Contains(strings.ToLower(x.headers.Get("accept")), "text/event-stream")
+	x.listens = x.method == http.MethodGet && strings.Contains(strings.ToLower(x.headers.Get("accept")), eventsType)
 	length, _ := strconv.Atoi(x.headers.Get("content-length"))
-	var verdict Verdict
 	switch {
 	case x.method == http.MethodConnect || x.headers.Get("upgrade") != "":
-		verdict = x.refuse(&mcp.Message{}, mcp.Malformed("protocol upgrades cannot be inspected"))
+		in = x.refuse(BadRequest("protocol upgrades cannot be inspected"))
 	case length > x.visit.Limits.RequestBuffer():
-		verdict = x.refuse(&mcp.Message{}, x.oversized(false))
+		in = x.refuse(oversized(x.visit, http.StatusRequestEntityTooLarge))
 	case end:
-		verdict = x.RequestBody(nil)
-	case x.method != http.MethodPost && x.visit.Admit(x.listens) != nil:
+		in = x.requestBody(nil)
+	case x.method != http.MethodPost:
 		// If only trailers follow, Envoy may forward the request without asking again.
-		verdict = x.refuse(&mcp.Message{}, x.visit.Admit(x.listens))
+		in = x.admit()
 	}
-	if verdict.Reply == nil {
-		x.editHeaders(&verdict)
+	if in.Reply == nil {
+		x.editHeaders(&in)
 	}
-	return verdict
+	return in
 }
 
-func (x *Exchange) editHeaders(verdict *Verdict) {
-	verdict.Remove = x.visit.SecretHeaders()
+// admit checks a request that carries no message. Only an event stream needs a
+// caller, so that health checks and OAuth discovery work without one.
+func (x *inspection) admit() Instruction {
+	d := x.visit.Unreachable()
+	if x.listens {
+		d = x.visit.Admit()
+	}
+	if d == nil {
+		return Instruction{}
+	}
+	return x.refuse(&Refusal{Denial: d})
+}
+
+func (x *inspection) editHeaders(in *Instruction) {
+	in.Remove = policy.KeyHeaders(x.headers)
 	for _, h := range x.headers {
-		// CGI and WSGI servers read an underscore as a dash.
-		if len(h.Name) > len(headerPrefix) && h.Name[0] == 'x' && strings.ReplaceAll(h.Name[:len(headerPrefix)], "_", "-") == headerPrefix && !slices.Contains(verdict.Remove, h.Name) {
-			verdict.Remove = append(verdict.Remove, h.Name)
+		if isToolpins(h.Name) && !slices.Contains(in.Remove, h.Name) {
+			in.Remove = append(in.Remove, h.Name)
 		}
 	}
-	if !x.visit.Observing() && (x.method == http.MethodPost || x.listens) && x.headers.Get("accept-encoding") != "identity" {
-		verdict.Set = append(verdict.Set, mcp.Header{Name: "accept-encoding", Value: "identity"})
+	if readsResponse := x.method == http.MethodPost || x.listens; readsResponse && x.headers.Get("accept-encoding") != "identity" {
+		in.Set = append(in.Set, header.Field{Name: "accept-encoding", Value: "identity"})
 	}
-	verdict.Set = append(verdict.Set, x.visit.OpenLastEventID()...)
+	in.Set = append(in.Set, x.talk.Headers()...)
+}
+
+// isToolpins also reads an underscore as a dash, as CGI and WSGI servers do.
+func isToolpins(name string) bool {
+	return len(name) > len(HeaderPrefix) && name[0] == 'x' && strings.ReplaceAll(name[:len(HeaderPrefix)], "_", "-") == HeaderPrefix
+}
+
+func (x *inspection) requestBody(text []byte) Instruction {
+	if x.decided {
+		return Instruction{}
+	}
+	x.decided = true
+	if len(text) == 0 {
+		return x.admit()
+	}
+	in := x.talk.Request(Body{Text: text, exchange: x})
+	if !x.talk.AwaitsAny((*guard.Call).Retains) {
+		x.holding.set(&x.holding.request, 0)
+	}
+	return in
+}
+
+func (x *inspection) requestPiece(piece []byte, end bool) Instruction {
+	x.pieces.add(piece)
+	if x.pieces.size > x.visit.Limits.RequestBuffer() {
+		return x.refuse(oversized(x.visit, http.StatusRequestEntityTooLarge))
+	}
+	if end {
+		whole := x.pieces.take(nil)
+		x.pieces.add(whole)
+		return x.requestBody(whole)
+	}
+	if d := x.holding.set(&x.holding.request, x.pieces.size); d != nil {
+		return x.refuse(&Refusal{Denial: d, Status: http.StatusServiceUnavailable})
+	}
+	return Instruction{}
+}
+
+func (x *inspection) cutRequest() Instruction {
+	defer x.holding.clear()
+	if x.watch.alarm.evicted.Load() {
+		return x.refuse(&Refusal{Denial: crowded(x.visit), Status: http.StatusServiceUnavailable})
+	}
+	d := decision.Deny(decision.Timeout, "The request's body did not arrive within %s (limits.bodyTimeout).", x.visit.Limits.BodyTimeout).Because("limits.bodyTimeout")
+	return x.refuse(&Refusal{Denial: d, Status: http.StatusRequestTimeout})
 }
 
 // Decided reports whether the request has had its verdict.
-func (x *Exchange) Decided() bool { return x.decided }
+func (x *inspection) Decided() bool { return x.decided }
 
 // BodyTimeout is how long a body that comes in pieces may take.
-func (x *Exchange) BodyTimeout() time.Duration { return x.visit.Limits.BodyTimeout.Std() }
-
-// RequestPiece adds to a body that comes in pieces. Until [Exchange.Decided],
-// the verdict is empty. After that, the caller forwards [Exchange.Pieces] unless the verdict says otherwise.
-func (x *Exchange) RequestPiece(piece []byte, end bool) Verdict {
-	if x.body.add(piece); x.body.size > x.visit.Limits.RequestBuffer() {
-		return x.refuse(&mcp.Message{}, x.oversized(false))
-	}
-	if end {
-		whole := x.body.take(nil)
-		x.body.add(whole)
-		return x.RequestBody(whole)
-	}
-	if d := x.hold(&x.holding.request, x.body.size); d != nil {
-		d.Status = http.StatusServiceUnavailable
-		return x.refuse(&mcp.Message{}, d)
-	}
-	return Verdict{}
-}
+func (x *inspection) BodyTimeout() time.Duration { return x.visit.Limits.BodyTimeout.Std() }
 
 // Pieces hands over what [Exchange.RequestPiece] has gathered.
-func (x *Exchange) Pieces() []byte { return x.body.take(nil) }
+func (x *inspection) Pieces() []byte { return x.pieces.take(nil) }
 
-// oversized refuses a request for its size. One whose id is known gets an ordinary denial, which clients survive.
-func (x *Exchange) oversized(addressed bool) *mcp.Denial {
-	d := mcp.Exceeds("The request", "limits.requestBytes", x.visit.Limits.RequestBytes)
-	if !addressed {
-		d.Status = http.StatusRequestEntityTooLarge
-	}
-	return d
+// BadRequest refuses a request that is not well-formed.
+func BadRequest(cause string) *Refusal {
+	return &Refusal{Denial: decision.BadRequest(cause), Status: http.StatusBadRequest}
+}
+
+func oversized(v *guard.Visit, status int) *Refusal {
+	return &Refusal{Denial: decision.Exceeds("The request", "limits.requestBytes", v.Limits.RequestBytes), Status: status}
 }

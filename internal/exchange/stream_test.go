@@ -6,16 +6,16 @@ import (
 
 	"toolpin/internal/exchange"
 	"toolpin/internal/guard"
-	"toolpin/internal/mcp"
+	"toolpin/internal/header"
 )
 
 // listen opens a GET stream, which the server answers with events in this coding.
 func (p proxy) listen(coding string) *exchange.Exchange {
 	origin := guard.Origin{Server: "crm"}
-	origin.Headers = append(mcp.Headers{{Name: ":method", Value: "GET"}, {Name: ":path", Value: "/"}, {Name: "accept", Value: eventsType}}, p.headers...)
+	origin.Credentials.Headers = append(header.List{{Name: ":method", Value: "GET"}, {Name: ":path", Value: "/"}, {Name: "accept", Value: eventsType}}, p.headers...)
 	x := p.tracker.Begin(p.t.Context(), &origin)
 	x.RequestHeaders(true)
-	x.ResponseHeaders(mcp.Headers{{Name: ":status", Value: "200"}, {Name: "content-type", Value: eventsType}, {Name: "content-encoding", Value: coding}}, false, false)
+	x.ResponseHeaders(header.List{{Name: ":status", Value: "200"}, {Name: "content-type", Value: eventsType}, {Name: "content-encoding", Value: coding}}, false, false)
 	return x
 }
 

@@ -5,26 +5,28 @@ import (
 	"time"
 
 	"toolpin/internal/guard"
+	"toolpin/internal/telemetry"
 )
 
 // Tracker counts the open exchanges and the bytes that they hold. It is safe for concurrent use.
 type Tracker struct {
-	guard  *guard.Guard
-	memory memory
-	open   atomic.Int64
+	guard    *guard.Guard
+	protocol Protocol
+	memory   memory
+	open     atomic.Int64
 	// busy counts the exchanges that have a reply to come, of those begun since counting.
 	busy     atomic.Pointer[atomic.Int64]
 	counting time.Time
 }
 
 // NewTracker returns a tracker whose exchanges g decides on.
-func NewTracker(g *guard.Guard) *Tracker {
-	t := &Tracker{guard: g}
+func NewTracker(g *guard.Guard, protocol Protocol, metrics *telemetry.Telemetry) *Tracker {
+	t := &Tracker{guard: g, protocol: protocol}
 	t.busy.Store(new(atomic.Int64))
-	g.Telemetry.Gauge("toolpin_open_streams", "HTTP exchanges under inspection.", nil, func(sample func(float64, ...string)) {
+	metrics.Gauge("toolpin_open_streams", "HTTP exchanges under inspection.", nil, func(sample func(float64, ...string)) {
 		sample(float64(t.open.Load()))
 	})
-	g.Telemetry.Gauge("toolpin_held_bytes", "Bytes held back for inspection.", nil, func(sample func(float64, ...string)) {
+	metrics.Gauge("toolpin_held_bytes", "Bytes held back for inspection.", nil, func(sample func(float64, ...string)) {
 		sample(float64(t.memory.total()))
 	})
 	return t
@@ -37,12 +39,5 @@ func (t *Tracker) InFlight() func() bool {
 	from, until := t.counting, time.Now()
 	t.counting = until
 	busy := t.busy.Swap(new(atomic.Int64))
-	return func() bool { return busy.Load() > 0 || t.guard.Awaits(from, until) }
-}
-
-// countAsIdle is safe on any goroutine, and after the exchange has closed.
-func (x *Exchange) countAsIdle() {
-	if busy := x.busy.Swap(nil); busy != nil {
-		busy.Add(-1)
-	}
+	return func() bool { return busy.Load() > 0 || t.protocol.Awaits(from, until) }
 }

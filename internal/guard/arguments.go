@@ -2,11 +2,10 @@ package guard
 
 import (
 	"errors"
-	"slices"
-	"strings"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/calls"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 	"toolpin/pinning"
 	"toolpin/schema"
@@ -15,108 +14,122 @@ import (
 var noArguments, _ = strictjson.ParseString("{}", strictjson.Ceiling)
 
 // readArguments takes absent and null arguments as empty, as every server that accepts them does.
-func (v *Visit) readArguments(c *Call) (config.Pos, *mcp.Denial) {
-	switch c.sent = c.plan.Params.Get("arguments"); c.sent.Kind() {
+func (p *plan) readArguments() (config.Pos, *decision.Denial) {
+	p.forwarded = p.request.Arguments
+	switch kind := p.forwarded.Kind(); kind {
 	case strictjson.Absent, strictjson.Null:
-		c.sent = noArguments
+		p.forwarded = noArguments
 	case strictjson.Object:
 	default:
-		return config.Pos{}, mcp.Deny(mcp.InvalidArguments, "The arguments must be a JSON object, but their type is %s. Correct them and call the tool again.", c.sent.Kind())
+		return config.Pos{}, decision.Deny(decision.InvalidArguments, "The arguments must be a JSON object, but their type is %s. Correct them and call the tool again.", kind)
 	}
-	c.args = c.sent
-	v.takeConfirmation(c)
+	if p.tool.Confirms() {
+		p.takeConfirmation()
+	}
+	p.call.Sent = p.forwarded
 	return config.Pos{}, nil
 }
 
-// setArguments changes the arguments that later steps check and the server gets.
-func (c *Call) setArguments(patch *strictjson.Patch) {
+// takeConfirmation removes from a call what is meant for toolpin alone.
+func (p *plan) takeConfirmation() {
+	p.confirmation = p.envelope.TakeAnswer()
+	code := p.forwarded.Get(calls.ConfirmArgument)
+	if code.Exists() && !p.confirmation.Elicits {
+		p.confirmation.Code = code.Text()
+	}
+	var patch strictjson.Patch
+	patch.Remove(code)
+	p.rewrite(&patch)
+}
+
+// rewrite changes the arguments that later steps check and the server gets.
+func (p *plan) rewrite(patch *strictjson.Patch) {
 	if !patch.Empty() {
-		c.plan.patch.Set(c.plan.Params, "arguments", strictjson.View(patch.Apply(c.args)))
-		c.plan.apply()
-		c.args = c.plan.Params.Get("arguments")
+		p.forwarded, p.rewritten = patch.Reparse(p.forwarded), true
 	}
 }
 
-func (v *Visit) bindArguments(c *Call) (config.Pos, *mcp.Denial) {
+func (p *plan) bindArguments() (config.Pos, *decision.Denial) {
 	var patch strictjson.Patch
-	pos, d := v.server.policy.Tool(c.Name).Bind(&v.caller, c.args, &patch)
-	for _, name := range v.server.policy.Tool(c.Name).Bound() {
-		if sibling := c.args.Get(contextPrefix + name); c.plan.opened && sibling.Exists() {
-			patch.Remove(sibling)
+	pos, d := p.toolPolicy().Bind(&p.visit.caller, p.forwarded, &patch)
+	if d != nil {
+		return pos, d
+	}
+	if p.opened {
+		for _, name := range p.toolPolicy().Bound() {
+			patch.Remove(p.forwarded.Get(siblingPrefix + name))
 		}
 	}
-	if d == nil {
-		c.setArguments(&patch)
-	}
-	return pos, d
+	p.rewrite(&patch)
+	return pos, nil
 }
 
 // checkSchema finds the newest approved definition that accepts the arguments.
-func (v *Visit) checkSchema(c *Call) (_ config.Pos, first *mcp.Denial) {
-	for d := range v.approvedDefinitions(c.plan.pin) {
-		denial := d.accept(c.args)
-		if denial == nil || first == nil || denial.Reason == mcp.MalformedRequest || first.Reason == mcp.SchemaUnusable {
-			c.plan.definition, c.Digest, first = d, string(d.digest), denial
-		}
+func (p *plan) checkSchema() (_ config.Pos, first *decision.Denial) {
+	for candidate := range p.visit.approvedDefinitions(p.pin) {
+		d := candidate.accept(p.forwarded)
 		// An older definition that lacks the property must not let its look-alike through.
-		if denial == nil || denial.Reason == mcp.MalformedRequest {
+		settles := d == nil || d.Reason == decision.MalformedRequest
+		if settles || first == nil || first.Reason == decision.SchemaUnusable {
+			p.definition, p.call.Digest, first = candidate, string(candidate.digest), d
+		}
+		if settles {
 			break
 		}
 	}
-	if c.plan.definition == nil {
-		return config.Pos{}, v.server.refusal(pinning.Tool, nil)
+	if p.definition == nil {
+		return config.Pos{}, p.visit.server.checkPin(pinning.Tool, nil)
 	}
 	// A misnamed binding can break the schema too, which is no fault of the caller's.
-	if pos, d := v.checkMisfit(c); d != nil {
+	if pos, d := p.checkDeclared(); d != nil {
 		return pos, d
 	}
 	return config.Pos{}, first
 }
 
-func (d *definition) accept(args strictjson.Value) *mcp.Denial {
-	if d.fault() != nil {
-		return mcp.Deny(mcp.SchemaUnusable, "This tool's schema cannot be used to check calls, so the tool is unavailable. Use another tool, or tell the server's owner.").
-			Because("%v", d.fault())
+func (p *plan) checkMirrors() (config.Pos, *decision.Denial) {
+	return config.Pos{}, p.envelope.Mirror(p.definition.mirrors, p.call.Sent, p.forwarded, p.toolPolicy().Bound())
+}
+
+// checkContractSchema is the first step that is about the call as the caller meant it, and not as the server gets it.
+func (p *plan) checkContractSchema() (config.Pos, *decision.Denial) {
+	p.call.Args = p.forwarded
+	if p.opened {
+		p.call.Args = withoutSiblings(p.forwarded)
+	}
+	if p.tool.input == nil {
+		return config.Pos{}, nil
+	}
+	return p.tool.At("inputSchema"), validateArguments(p.tool.input, p.call.Args)
+}
+
+func (d *definition) accept(args strictjson.Value) *decision.Denial {
+	if fault := d.fault(); fault != nil {
+		return decision.Deny(decision.SchemaUnusable, "This tool's schema cannot be used to check calls, so the tool is unavailable. Use another tool, or tell the server's owner.").
+			Because("%v", fault)
 	}
 	if d.input == nil {
 		return nil
 	}
-	err := d.input.Validate(args)
+	return validateArguments(d.input, args)
+}
+
+func validateArguments(input *schema.Schema, args strictjson.Value) *decision.Denial {
+	err := input.Validate(args)
 	if err == nil {
 		return nil
 	}
 	if lookAlike, ok := errors.AsType[*schema.LookAlikeError](err); ok {
-		return mcp.Deny(mcp.MalformedRequest, "%v. Spell it as the schema does and call the tool again.", lookAlike).
+		return decision.Deny(decision.MalformedRequest, "%v. Spell it as the schema does and call the tool again.", lookAlike).
 			Because("an argument's key differs from a declared property only by case")
 	}
 	if exceeded, ok := errors.AsType[*schema.LimitError](err); ok {
 		return tooCostly(exceeded)
 	}
-	return mcp.Deny(mcp.InvalidArguments, "The arguments do not fit the tool's schema:\n%v\nCorrect them and call the tool again.", err)
+	return decision.Deny(decision.InvalidArguments, "The arguments do not fit the tool's schema:\n%v\nCorrect them and call the tool again.", err)
 }
 
-func tooCostly(exceeded *schema.LimitError) *mcp.Denial {
-	return mcp.Deny(mcp.TooLarge, "Checking the data against the tool's schema takes more work than %s allows. Use less or simpler data.", exceeded.Limit).
+func tooCostly(exceeded *schema.LimitError) *decision.Denial {
+	return decision.Deny(decision.TooLarge, "Checking the data against the tool's schema takes more work than %s allows. Use less or simpler data.", exceeded.Limit).
 		Because("%s", exceeded.Limit).With("limit", exceeded.Limit)
-}
-
-// checkMirrors compares each Mcp-Param header with what the client sent, and keeps it right where toolpin changed that.
-func (v *Visit) checkMirrors(c *Call) (config.Pos, *mcp.Denial) {
-	stateless := mcp.IsStateless(c.Revision)
-	for _, mirror := range c.plan.definition.mirrors {
-		name, sent, final := "mcp-param-"+strings.ToLower(mirror.Header), c.sent, c.args
-		for _, key := range mirror.Path {
-			sent, final = sent.Get(key), final.Get(key)
-		}
-		bound := slices.Contains(v.server.policy.Tool(c.Name).Bound(), mirror.Path[0])
-		if !bound {
-			if d := mcp.CheckMirror(v.headers, name, sent, stateless); d != nil {
-				return config.Pos{}, d
-			}
-		}
-		if _, present := v.headers.Lookup(name); (bound || final.Raw() != sent.Raw()) && (stateless || present > 0) {
-			c.Headers = append(c.Headers, mcp.Header{Name: name, Value: mcp.EncodeHeaderValue(final.Text())})
-		}
-	}
-	return config.Pos{}, nil
 }

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/pinning"
 )
 
@@ -60,7 +60,7 @@ func TestCacheMakesAValueOnceAndKeepsNothingOfAPanic(t *testing.T) {
 func TestDefinitionThatWasNotCompiledDenies(t *testing.T) {
 	o := outlineOf(&pinning.Version{Definition: `{"inputSchema":{"type":"object"}}`})
 	for name, d := range map[string]*definition{"zero": {}, "zero schema": o.complete(func(string) compiled { return compiled{} })} {
-		if denial := d.accept(noArguments); denial == nil || denial.Reason != mcp.SchemaUnusable || d.acceptResult(noArguments) == nil {
+		if denial := d.accept(noArguments); denial == nil || denial.Reason != decision.SchemaUnusable || d.acceptResult(noArguments) == nil {
 			t.Errorf("%s: a call gets %v, and a result %v", name, denial, d.acceptResult(noArguments))
 		}
 	}

@@ -3,22 +3,18 @@ package guard
 import (
 	"crypto/rand"
 	"encoding/json"
-	"strings"
 	"time"
 
 	"toolpin/config"
 	"toolpin/internal/calls"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
 )
 
-const (
-	envelopePrefix  = "toolpin."
-	continuationTTL = time.Hour
-)
+const continuationTTL = time.Hour
 
-// A continuation stands in for a server's requestState while the client gathers input.
+// A continuation stands in for a server's state while the client gathers input.
 // It proves that the next request goes on with a call that was already paid for.
 type continuation struct {
 	// State is the server's own, as JSON text, or empty if it had none.
@@ -32,44 +28,38 @@ type continuation struct {
 
 func (v *Visit) continuationBinding(c *Call, sent strictjson.Value) string {
 	arguments := strictjson.View(strictjson.AppendCanonical(nil, sent))
-	return store.Hash("continuation", v.guard.Store.Epoch(), v.server.tool(c.Name).digest, c.Server, c.Caller.User, c.Caller.Agent, c.Caller.Tenant, v.credential(), c.Name, arguments)
+	return store.Hash("continuation", v.guard.parts.Store.Epoch(), v.server.tool(c.Tool).digest, c.Server, c.Caller.User, c.Caller.Agent, c.Caller.Tenant, v.credential(), c.Tool, arguments)
 }
 
-// suspend wraps the requestState of an input_required result.
-func (v *Visit) suspend(c *Call, result strictjson.Value, patch *strictjson.Patch) {
-	c.mu.Lock()
-	sent := c.sent
-	c.mu.Unlock()
-	if sent.Exists() {
-		wrapped := continuation{State: result.Get("requestState").Raw(), Ticket: rand.Text(), Expires: time.Now().Add(continuationTTL), Opened: c.Opened}
-		if c.Run != nil {
-			wrapped.Consent = c.Run.Consent
-		}
-		patch.Set(result, "requestState", strictjson.Quote(envelopePrefix+v.envelopes.Seal(mustJSON(wrapped), v.continuationBinding(c, sent))))
+// Suspend returns the continuation for a call whose server asks for input, or "" if its next round must be a new call.
+func (v *Visit) Suspend(c *Call, serverState string) string {
+	c.Lock()
+	sent := c.Sent
+	c.Unlock()
+	if !sent.Exists() {
+		return ""
 	}
+	next := continuation{State: serverState, Ticket: rand.Text(), Expires: time.Now().Add(continuationTTL), Opened: c.Opened, Consent: c.Consent}
+	return v.Envelopes.Seal(mustJSON(next), v.continuationBinding(c, sent))
 }
 
-// resume gives the server its own requestState back. With anything but an
-// envelope for this caller, tool and arguments, the request is a new call.
-func (v *Visit) resume(c *Call) (config.Pos, *mcp.Denial) {
-	state := c.plan.Params.Get("requestState")
-	sealed, wrapped := strings.CutPrefix(state.Text(), envelopePrefix)
-	if !wrapped {
+// resume gives the server its own state back. With anything but a continuation
+// for this caller, tool and arguments, the request is a new call.
+func (p *plan) resume() (config.Pos, *decision.Denial) {
+	c, sealed := p.call, p.envelope.Continuation()
+	if sealed == "" {
 		return config.Pos{}, nil
 	}
-	var opened continuation
-	if plain, ok := v.envelopes.Open(sealed, v.continuationBinding(c, c.sent)); !ok || json.Unmarshal(plain, &opened) != nil {
+	var earlier continuation
+	plain, ok := p.visit.Envelopes.Open(sealed, p.visit.continuationBinding(c, c.Sent))
+	if !ok || json.Unmarshal(plain, &earlier) != nil {
 		return config.Pos{}, nil // The server judges a state that is not toolpin's.
 	}
-	c.Opened = opened.Opened
-	if opened.State == "" {
-		c.plan.patch.Remove(state)
-	} else {
-		c.plan.patch.Replace(state, opened.State)
-	}
-	if left := opened.Expires.Sub(c.Start); left > 0 {
-		c.plan.continues = &opened.Consent
-		c.Ticket = &store.Add{Key: "ticket/" + opened.Ticket, Delta: 1, Ceiling: 1, TTL: left + time.Minute, Durable: true}
+	c.Opened = earlier.Opened
+	p.envelope.Resume(earlier.State)
+	if left := earlier.Expires.Sub(c.Started); left > 0 {
+		p.consent = &earlier.Consent
+		c.Round = &store.Add{Key: "ticket/" + earlier.Ticket, Delta: 1, Ceiling: 1, TTL: left + time.Minute, Durable: true}
 	}
 	return config.Pos{}, nil
 }

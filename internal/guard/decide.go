@@ -3,131 +3,92 @@ package guard
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
-	"toolpin/internal/audit"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
-	"toolpin/internal/telemetry"
 )
 
-// Decision is the verdict on all the messages of one request.
-type Decision struct {
-	// Calls has one call for each message.
-	Calls []*Call
-	// Denied is the call whose denial stops them all. It is nil if the request goes on.
-	Denied *Call
-	// Rewritten holds, for each message, the text to forward, or "" for the client's own.
-	Rewritten []string
+// Decide plans each request of a batch, commits their claims together, and records the verdicts.
+// It returns the call that keeps them all from the server, or nil if they go on.
+func (v *Visit) Decide(requests ...*Request) (stopper *Call) {
+	batch := make([]*plan, len(requests))
+	for i, r := range requests {
+		batch[i] = v.newPlan(r)
+		d := v.checkTime(r.Call)
+		if d == nil {
+			d = batch[i].check(nil)
+		}
+		batch[i].conclude(d)
+	}
+	commit{v, batch}.run()
+	for _, p := range batch {
+		if p.call.Verdict == decision.Asked {
+			p.ask()
+		}
+	}
+	return v.enact(batch)
 }
 
-// Decide plans each message and commits their claims together. start is when the request was complete.
-func (v *Visit) Decide(messages []mcp.Message, start time.Time) Decision {
-	batch := make([]*Call, len(messages))
-	for i := range messages {
-		batch[i] = v.newCall(&messages[i], start)
-		if batch[i].Denial = v.overdue(start); batch[i].Denial == nil {
-			batch[i].Denial = v.plan(batch[i], nil)
-		}
-	}
-	if !slices.ContainsFunc(batch, isDenied) {
-		v.commit(batch, start)
-	}
-	for _, c := range batch {
-		if c.Denial != nil && c.plan.contract.Ask && !v.observing {
-			v.ask(c)
-		}
-	}
-	return v.conclude(batch)
+// Refuse is [Visit.Decide] for a request that cannot be read.
+func (v *Visit) Refuse(c *Call, d *decision.Denial) (stopper *Call) {
+	p := &plan{access: access{visit: v}, call: c}
+	p.deny(d)
+	return v.enact([]*plan{p})
 }
 
-// Refuse denies a request whose messages cannot be trusted. m holds what is known of it.
-func (v *Visit) Refuse(m *mcp.Message, d *mcp.Denial) Decision {
-	c := v.newCall(m, time.Now())
-	c.Denial = d
-	return v.conclude([]*Call{c})
+// checkTime denies once the proxy may have given up, so that nothing is taken for a call that never runs.
+func (v *Visit) checkTime(c *Call) *decision.Denial {
+	if time.Since(c.Started) <= v.Limits.DecisionTimeout.Std() {
+		return nil
+	}
+	return decision.Deny(decision.Timeout, "toolpin could not decide within %s (limits.decisionTimeout), so nothing was run. Try again.", v.Limits.DecisionTimeout).
+		Because("limits.decisionTimeout")
 }
 
-func isDenied(c *Call) bool { return c.Denial != nil }
-
-func (v *Visit) conclude(batch []*Call) Decision {
-	decision := Decision{Calls: batch, Rewritten: make([]string, len(batch))}
-	if i := slices.IndexFunc(batch, v.enforces); i >= 0 {
-		decision.Denied = batch[i]
+func (v *Visit) enact(batch []*plan) (stopper *Call) {
+	stopper = v.mode.stopper(batch)
+	first := slices.IndexFunc(batch, (*plan).isHeldBack)
+	for _, p := range batch {
+		if first >= 0 && !p.isHeldBack() {
+			p.deny(borrowedFrom(batch[first].call))
+		}
+		p.report(stopper != nil)
+		p.handOver()
 	}
-	first := slices.IndexFunc(batch, isDenied)
-	for i, c := range batch {
-		if first >= 0 && c.Denial == nil {
-			c.Denial = mcp.Deny(cmp.Or(batch[first].Denial.Reason, mcp.IdempotencyConflict), "This message was not forwarded, because another in its batch was not. Send it on its own.").
-				Because("its batch was denied by %s", batch[first].DecisionID)
-		}
-		switch {
-		case c.Denial == nil:
-			c.Verdict, decision.Rewritten[i] = audit.Allow, c.plan.rewritten()
-		case decision.Denied == nil:
-			c.Verdict = audit.WouldDeny
-		case c.Denial.Replay != "":
-			c.Verdict = audit.Replay
-		}
-		if v.reportDecision(c); c.plan.withheld != nil {
-			v.Withhold(c, c.plan.withheld)
-		}
-		switch {
-		case decision.Denied == nil:
-			v.forward(c)
-		case c.Verdict == audit.Replay:
-			v.guard.Telemetry.Ended(&c.Request, telemetry.Ending{Outcome: "replayed"}, time.Now())
-		default:
-			v.guard.Telemetry.Ended(&c.Request, telemetry.Ending{Outcome: "denied", ErrorType: c.Reason}, time.Now())
-		}
-	}
-	return decision
+	return stopper
 }
 
-// enforces reports whether a call has a denial that takes effect. In observe
-// mode only a block does, and what could hide a call to a blocked tool.
-func (v *Visit) enforces(c *Call) bool {
-	if c.Denial == nil || !v.observing {
-		return c.Denial != nil
+func borrowedFrom(c *Call) *decision.Denial {
+	reason := decision.IdempotencyConflict
+	if c.Denial != nil {
+		reason = c.Denial.Reason
 	}
-	// A store that is held may lack a block of any tool.
-	held := v.guard.Store.Held() != nil
-	if !held && !v.policy.HasBlocks(v.guard.Blocks, v.name) {
-		return false
-	}
-	if c.Method == mcp.ToolsCall && c.plan.Value.Exists() {
-		_, blocked := v.checkBlocks(c)
-		if blocked != nil {
-			c.Denial = blocked
-		}
-		return held || blocked != nil
-	}
-	return !c.plan.Value.Exists() && (c.Denial.Reason == mcp.MalformedRequest || c.Denial.Reason == mcp.TooLarge)
+	d := decision.Deny(reason, "This message was not forwarded, because another in its batch was not. Send it on its own.").Because("its batch was denied by %s", c.ID)
+	d.Borrowed = true
+	return d
 }
 
-// forward lets go of the request's body, and makes the call findable from other streams.
-func (v *Visit) forward(c *Call) {
-	if c.Method == "notifications/cancelled" {
-		v.cancel(c.plan.Params.Get("requestId"))
+// handOver starts an allowed tool call's clock, and lets go of the arguments that no reply can need.
+func (p *plan) handOver() {
+	c, runs := p.call, p.tool != nil && !p.isHeldBack()
+	if !runs || !p.request.MaySuspend {
+		c.Sent = strictjson.Value{}
 	}
-	if c.plan.tool != nil && !v.observing {
-		v.launch(c)
+	if !runs || !p.toolPolicy().HasResultRules() {
+		c.Args = strictjson.Value{}
 	}
-	c.plan, v.calls = nil, append(v.calls, c)
-	if c.Denial != nil || !mcp.IsStateless(c.Revision) {
-		c.sent = strictjson.Value{}
-	}
-	if c.Denial != nil || c.Method != mcp.ToolsCall || !v.server.policy.Tool(c.Name).HasResultRules() {
-		c.args = strictjson.Value{}
-	}
-	if !c.Awaits() || v.session == "" {
+	if !runs {
 		return
 	}
-	// The call can outlive its request, and must not keep all its headers alive.
-	c.Address.Session = strings.Clone(c.Address.Session)
-	v.guard.ledger.track(c, v.Owner())
-	if v.legacy {
-		v.handOff(c)
+	if p.timeout > 0 {
+		c.Deadline = time.Now().Add(p.timeout)
+	}
+	if p.rewritten {
+		p.request.Forward.Arguments = p.forwarded
+	}
+	if c.Idempotency != nil && c.Idempotency.Replays {
+		// A derived key is new for each call, or a server would take a later, equal call for a repeat.
+		p.request.Forward.IdempotencyKey = cmp.Or(p.input.Key, "toolpin-"+c.ID)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 	"toolpin/pinning"
 	"toolpin/schema"
@@ -167,7 +167,7 @@ func (g *Guard) SchemaFault(pin *pinning.Pin) string {
 
 // pin returns the pin that a call is checked against, or nil.
 func (v *Visit) pin(key pinning.Key) *pinning.Pin {
-	if pin := v.guard.Pins.Pin(key); pin != nil || !v.guard.Offline || v.pins.Lock != nil && slices.Contains(v.pins.Lock.Servers(), key.Server) {
+	if pin := v.guard.parts.Pins.Pin(key); pin != nil || !v.guard.parts.AssumeApproved || v.pins.Lock != nil && slices.Contains(v.pins.Lock.Servers(), key.Server) {
 		return pin
 	}
 	const assumed = "assumed"
@@ -192,8 +192,8 @@ func (s *server) posture(pin *pinning.Pin) config.Posture {
 	return s.OnDrift
 }
 
-// refusal returns the denial for a pin that may not be used. It never repeats a definition.
-func (s *server) refusal(kind pinning.Kind, pin *pinning.Pin) *mcp.Denial {
+// checkPin returns the denial for a pin that may not be used. It never repeats a definition.
+func (s *server) checkPin(kind pinning.Kind, pin *pinning.Pin) *decision.Denial {
 	switch pin.State() {
 	case pinning.Approved:
 		return nil
@@ -205,14 +205,12 @@ func (s *server) refusal(kind pinning.Kind, pin *pinning.Pin) *mcp.Denial {
 		if pin.NewImage != "" {
 			changed = "server image"
 		}
-		return mcp.Deny(mcp.ToolDrifted, "This %s's %s changed after it was approved, so it is unavailable until an operator approves the change. Do not retry; tell the user, or do without it.", kind, changed)
+		return decision.Deny(decision.ToolDrifted, "This %s's %s changed after it was approved, so it is unavailable until an operator approves the change. Do not retry; tell the user, or do without it.", kind, changed)
 	case pinning.Pending:
-		return mcp.Deny(mcp.ToolPending, "This %s is new, and unavailable until an operator approves it. Do not retry; tell the user, or do without it.", kind)
+		return decision.Deny(decision.ToolPending, "This %s is new, and unavailable until an operator approves it. Do not retry; tell the user, or do without it.", kind)
 	case pinning.Rejected:
-		return mcp.Deny(mcp.ToolRejected, "An operator rejected this %s. Do not retry; tell the user, or do without it.", kind)
+		return decision.Deny(decision.ToolRejected, "An operator rejected this %s. Do not retry; tell the user, or do without it.", kind)
 	default:
-		d := mcp.Deny(mcp.ToolUnlisted, "The server has listed no %s with this name. List its %ss, and use one of those.", kind, kind)
-		d.Code = mcp.CodeInvalidParams
-		return d
+		return decision.Deny(decision.ToolUnlisted, "The server has listed no %s with this name. List its %ss, and use one of those.", kind, kind)
 	}
 }

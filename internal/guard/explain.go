@@ -9,15 +9,16 @@ import (
 	"time"
 
 	"toolpin/config"
-	"toolpin/internal/audit"
-	"toolpin/internal/mcp"
+	"toolpin/internal/calls"
+	"toolpin/internal/decision"
 	"toolpin/internal/policy"
 	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
+	"toolpin/internal/telemetry"
 )
 
-// Question is a tool call that is only thought about.
-type Question struct {
+// Supposition is a tool call that is only thought about.
+type Supposition struct {
 	Server string        `json:"server"`
 	Tool   string        `json:"tool"`
 	Caller policy.Caller `json:"caller"`
@@ -29,8 +30,8 @@ type Question struct {
 
 // Explanation is what would become of a call.
 type Explanation struct {
-	Decision string     `json:"decision"`
-	Reason   mcp.Reason `json:"reason,omitempty"`
+	Decision string          `json:"decision"`
+	Reason   decision.Reason `json:"reason,omitempty"`
 	// Message is what the model would be told.
 	Message string `json:"message,omitempty"`
 	Steps   []Step `json:"steps"`
@@ -38,69 +39,68 @@ type Explanation struct {
 
 // Step is the verdict of one check.
 type Step struct {
-	Name   string     `json:"step"`
-	Reason mcp.Reason `json:"reason,omitempty"`
+	Name   string          `json:"step"`
+	Reason decision.Reason `json:"reason,omitempty"`
 	// Where is the config line behind the verdict, if there is one.
 	Where  string `json:"where,omitempty"`
 	Detail string `json:"detail,omitempty"`
 }
 
 // Explain runs the checks on a call, and changes and records nothing.
-func (g *Guard) Explain(ctx context.Context, q *Question) (Explanation, error) {
-	arguments := cmp.Or(string(q.Arguments), "{}")
-	if _, err := strictjson.ParseString(arguments, g.Snapshot().Limits.JSON()); err != nil {
-		return Explanation{}, fmt.Errorf("the arguments are not strict JSON: %w", err)
-	}
-	value, err := strictjson.ParseString(`{"id":1,"method":"tools/call","params":{"name":`+strictjson.Quote(q.Tool)+`,"arguments":`+arguments+`}}`, g.Snapshot().Limits.JSON())
+func (g *Guard) Explain(ctx context.Context, s *Supposition) (e Explanation, _ error) {
+	v := g.visit(ctx, &Origin{Server: s.Server})
+	v.identify(v.policy.Suppose(s.Caller))
+	limits := v.Limits.JSON()
+	limits.Depth -= 2 // In traffic, arguments lie that deep in their message.
+	arguments, err := strictjson.ParseString(cmp.Or(string(s.Arguments), "{}"), limits)
 	if err != nil {
-		return Explanation{}, err
+		return e, fmt.Errorf("the arguments are not strict JSON: %w", err)
 	}
-	m, _ := mcp.Read(value)
-	v := g.visit(ctx, &Origin{Server: q.Server})
-	v.caller, v.unidentified = v.policy.Suppose(q.Caller)
-	v.distrustIfHeld()
-	c := v.newCall(&m, cmp.Or(q.At, time.Now()))
-
-	e := Explanation{Decision: audit.Allow}
-	note := func(s step, pos config.Pos, d *mcp.Denial) {
-		verdict := Step{Name: s.name, Where: pos.Where()}
-		if d != nil {
-			verdict.Reason, verdict.Detail = d.Reason, d.Detail
-		}
-		e.Steps = append(e.Steps, verdict)
+	c := v.NewCall(policy.ToolTarget, s.Tool, cmp.Or(s.At, time.Now()), telemetry.Labels{})
+	p := v.newPlan(&Request{Call: c, Name: s.Tool, Arguments: arguments, Envelope: NoEnvelope{}})
+	p.conclude(p.check(e.note))
+	switch c.Verdict {
+	case decision.Allowed:
+		p.rehearse(e.note)
+	case decision.Replayed:
+		e.Steps[len(e.Steps)-1].Detail = "repeats " + p.repeats
 	}
-	if c.Denial = v.plan(c, note); c.Denial == nil {
-		v.rehearse(c, note)
+	e.Decision = label(c.Verdict, c.Verdict == decision.Replayed || v.mode.stopper([]*plan{p}) != nil)
+	if c.Denial != nil {
+		e.Reason, e.Message = c.Denial.Reason, c.Denial.Text
 	}
-	if c.Denial != nil && c.Denial.Replay != "" {
-		e.Decision = audit.Replay
-	} else if c.Denial != nil {
-		if e.Decision = audit.WouldDeny; v.enforces(c) {
-			e.Decision = audit.Deny
-		}
-		// A real proposal holds a code that would work.
-		if e.Reason, e.Message = c.Denial.Reason, c.Denial.Text; e.Reason == mcp.ConfirmationRequired {
-			e.Message = "The caller would be asked to confirm this call."
-		}
+	// A real proposal holds a code that would work.
+	if e.Reason == decision.ConfirmationRequired {
+		e.Message = "The caller would be asked to confirm this call."
 	}
 	return e, nil
 }
 
-// rehearse tries a call's claims in a transaction whose last add cannot succeed, so that none is taken.
-func (v *Visit) rehearse(c *Call, note func(step, config.Pos, *mcp.Denial)) {
+func (e *Explanation) note(step string, pos config.Pos, d *decision.Denial) {
+	verdict := Step{Name: step, Where: pos.Where()}
+	if d != nil {
+		verdict.Reason, verdict.Detail = d.Reason, d.Detail
+	}
+	e.Steps = append(e.Steps, verdict)
+}
+
+// rehearse tries a call's limits in a transaction whose last add cannot succeed, so that none is taken.
+func (p *plan) rehearse(watch watcher) {
 	now := time.Now()
-	tx, owners := transaction([]*Call{c}, now, false)
-	if len(owners) == 0 {
+	p.contract = calls.Claims{}
+	tx, claimants := commit{p.visit, []*plan{p}}.transaction(now)
+	if len(claimants) == 0 {
 		return
 	}
 	tx.Adds = append(tx.Adds, store.Add{Key: "never", Delta: 1, TTL: time.Second})
 	var pos config.Pos
-	err := v.guard.Store.Commit(v.ctx, tx)
-	if refusal, refused := errors.AsType[*store.Refusal](err); !refused {
-		c.Denial = mcp.Unavailable(err)
-	} else if refusal.Index < len(owners) {
-		claim := owners[refusal.Index].claim
-		pos, c.Denial = claim.Pos, claim.Denial(refusal.Excess, now)
+	err := p.visit.guard.parts.Store.Commit(p.visit.ctx, tx)
+	switch refusal, refused := errors.AsType[*store.Refusal](err); {
+	case !refused:
+		p.deny(decision.Unavailable(err))
+	case refusal.Index < len(claimants):
+		pos = claimants[refusal.Index].limit.Pos
+		claimants[refusal.Index].refuse(refusal, now)
 	}
-	note(step{name: "budget"}, pos, c.Denial)
+	watch("budget", pos, p.call.Denial)
 }

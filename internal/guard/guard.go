@@ -1,22 +1,26 @@
-// Package guard decides what passes between an MCP client and a server.
+// Package guard decides what passes between a client and a server. It knows no protocol: it
+// takes definitions, calls and results, whichever way they travel, and gives decisions.
 //
-// A request goes through three stages. Plan runs the checks, has no side
-// effects, and returns a denial or the claims that the call needs. Commit takes
-// all claims in one store transaction, so a denied call uses up nothing. Settle
-// checks what the server sends back and records the outcome.
+// [Visit.Visible] says which definitions a caller may see. [Visit.Decide] first plans each call,
+// which runs the checks and has no side effects, and then commits the claims of all in one
+// transaction, so that a denied call uses up nothing. [Visit.CheckResult] and [Visit.Settle]
+// check what the server sends back, and record the outcome.
+//
+// Definitions and results are JSON in the form that pins and rules know: a tool has a name
+// and an inputSchema, and a result has content, structuredContent and isError.
 package guard
 
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 
+	"toolpin/config"
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
-	"toolpin/internal/discovery"
-	"toolpin/internal/notify"
+	"toolpin/internal/journal"
 	"toolpin/internal/policy"
+	"toolpin/internal/scan"
 	"toolpin/internal/store"
 	"toolpin/internal/telemetry"
 	"toolpin/pinning"
@@ -24,105 +28,63 @@ import (
 
 // Guard is safe for concurrent use.
 type Guard struct {
-	Pins   *pinning.Registry
-	Keys   *policy.Keys
-	Blocks *policy.Blocks
-	// Operators decide through the admin API, and take no part in calls.
-	Operators *policy.Operators
-	Calls     *calls.Book
-	Syncer    *discovery.Syncer
-
-	Services
-	snapshot     atomic.Pointer[Snapshot]
-	definitions  definitions
-	ledger       *ledger
-	plainTargets plainTargets
-	ownEndpoints ownEndpoints
-	recorded     recordedStates
-	announced    announcedPins
-	// holders has a key for each open call whose slots this replica renews.
-	holders sync.Map
+	parts       Parts
+	snapshot    atomic.Pointer[Snapshot]
+	definitions definitions
+	slots       slots
 }
 
-// Services is what a guard runs on.
-type Services struct {
+// Parts is what a guard runs on.
+type Parts struct {
 	Store     *store.DB
+	Pins      *pinning.Registry
+	Keys      *policy.VirtualKeys
+	Blocks    *policy.Blocks
+	Calls     *calls.Ledger
 	Audit     *audit.Log
+	Journal   *journal.Journal
 	Telemetry *telemetry.Telemetry
-	Notifier  *notify.Notifier
 	Log       *slog.Logger
-	// NoteDrift, if set, sees each change to a pin before the audit log and the store do, since both can fail.
-	NoteDrift func([]pinning.Change)
-	// Offline says that no server is ever listed. On one that the lock file does not name, every tool then counts as approved, with any arguments.
-	Offline bool
+	// AssumeApproved is for where no server is ever listed. On one that the lock file does not name, every tool then counts as approved, with any arguments.
+	AssumeApproved bool
 }
 
-// New loads the stored state and starts with this config.
-func New(ctx context.Context, snapshot *Snapshot, services Services) (g *Guard, err error) {
-	g = &Guard{Services: services, Calls: calls.NewBook(services.Store, snapshot.Store != nil), ledger: newLedger(services.Store)}
-	if g.Pins, err = pinning.Open(ctx, g.Store, g.noteAndJournal); err != nil {
-		return nil, err
-	}
-	if g.Keys, err = policy.OpenKeys(ctx, g.Store); err != nil {
-		return nil, err
-	}
-	if g.Blocks, err = policy.OpenBlocks(ctx, g.Store); err != nil {
-		return nil, err
-	}
-	if g.Operators, err = policy.OpenOperators(ctx, g.Store); err != nil {
-		return nil, err
-	}
-	g.followReplicas()
-	g.Syncer = discovery.NewSyncer(g.observeSync, g.Log)
+// New returns a guard that starts with this config.
+func New(snapshot *Snapshot, parts Parts) *Guard {
+	g := &Guard{parts: parts, slots: slots{store: parts.Store}}
 	g.Use(snapshot)
-	g.addGauges()
-	return g, nil
+	return g
 }
 
-func (g *Guard) noteAndJournal(changes []pinning.Change) error {
-	if g.NoteDrift != nil {
-		g.NoteDrift(changes)
-	}
-	return g.journal(changes)
-}
-
-func (g *Guard) followReplicas() {
-	g.Store.Watch(pinning.PinPrefix, g.Pins.Reload)
-	g.Store.Watch(pinning.BaselinePrefix, g.Pins.Reload)
-	for prefix, reload := range map[string]func(context.Context) error{
-		policy.KeyPrefix: g.Keys.Reload, policy.BlockPrefix: g.Blocks.Reload, policy.OperatorPrefix: g.Operators.Reload,
-	} {
-		g.Store.Watch(prefix, func(ctx context.Context, _ []string) error { return reload(ctx) })
-	}
-}
-
-// Use switches to another config. Exchanges under way keep the one that they began with.
+// Use switches to another config. Visits under way keep the one that they began with.
 func (g *Guard) Use(snapshot *Snapshot) {
-	g.Pins.Use(snapshot.pins)
-	last := g.snapshot.Swap(snapshot)
+	g.parts.Pins.Use(snapshot.pins)
+	g.snapshot.Store(snapshot)
 	for name := range snapshot.servers {
-		g.Telemetry.Expect(name)
-	}
-	if !g.Offline {
-		g.announceImages(last, snapshot)
-		g.Syncer.Configure(snapshot.Config)
+		g.parts.Telemetry.Expect(name)
 	}
 }
 
 // Snapshot returns the config in force.
 func (g *Guard) Snapshot() *Snapshot { return g.snapshot.Load() }
 
+// Observe pins a listing of a server in a config.
+func (g *Guard) Observe(ctx context.Context, s *Snapshot, l *pinning.Listing) ([]pinning.Sighting, error) {
+	l.FirstUse, l.Restored = s.Servers[l.Server].Trust == config.FirstUse, g.parts.Store.Imported()
+	l.Hold, l.Limits = scan.HasHidden, &s.Limits
+	return g.parts.Pins.Observe(ctx, l)
+}
+
 // Tidy renews slots, saves drift that was seen while the store was down, and ends
 // the calls that a crash has left. It must run every [calls.SweepInterval].
 func (g *Guard) Tidy(ctx context.Context) {
-	g.renewSlots(ctx)
+	if err := g.slots.renewAll(ctx); err != nil && !store.IsOutage(err) && ctx.Err() == nil {
+		g.parts.Log.Warn("cannot renew a call's slots", "error", err)
+	}
 	// Whatever keeps these from the store is logged where it is first met.
-	_ = g.Pins.Flush(ctx)
-	lost, _ := g.Calls.Sweep(ctx, g.Snapshot().CallKeys, g.Store.Epoch())
+	_ = g.parts.Pins.Flush(ctx)
+	lost, _ := g.parts.Calls.Sweep(ctx, g.Snapshot().Cipher, g.parts.Store.Epoch())
 	for i := range lost {
-		record := RunRecord(&lost[i])
-		record.Event, record.Outcome, record.Detail = audit.Outcome, unknown, "lost"
-		g.Audit.Append(&record)
-		g.announceOpen(&lost[i])
+		g.parts.Journal.CallLost(&lost[i])
 	}
 }

@@ -4,41 +4,39 @@ import (
 	"context"
 	"time"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 )
 
-// A caller's standing can lapse while its response is open: its key is revoked or expires. On a stream
-// that only listens, so does its token, since the client opens that again with a new one.
-
-// lapsesAt returns when the caller's credentials expire, or zero for never.
-func (v *Visit) lapsesAt(listening bool) time.Time {
-	// A 2024-11-05 session ends with its stream, and its client renews the token on the POSTs alone.
-	return v.caller.Expiry(v.began, listening && !v.legacy)
+// Standing is a caller's leave to be sent the rest of a response. It lapses when their key is revoked or expires.
+type Standing struct {
+	visit *Visit
+	// expires is zero for never.
+	expires time.Time
 }
 
-// CanLapse reports whether [Visit.InDoubt] can ever hold.
-func (v *Visit) CanLapse(listening bool) bool {
-	return v.caller.Key != nil || !v.lapsesAt(listening).IsZero()
+// Standing returns the caller's. With tokenCounts, it also lapses with their token.
+func (v *Visit) Standing(tokenCounts bool) Standing {
+	return Standing{v, v.caller.Expiry(v.began, tokenCounts)}
 }
 
-// InDoubt reports whether [Visit.Readmit] is due.
-func (v *Visit) InDoubt(listening bool) bool {
-	return v.caller.Key != nil && v.keys.Err() != nil || v.hasExpired(listening)
+// CanLapse reports whether [Standing.InDoubt] can ever hold.
+func (s Standing) CanLapse() bool { return s.visit.caller.Key != nil || !s.expires.IsZero() }
+
+// InDoubt reports whether [Standing.Recheck] is due.
+func (s Standing) InDoubt() bool {
+	return s.visit.caller.Key != nil && s.visit.keysUnchanged.Err() != nil || s.hasExpired()
 }
 
-func (v *Visit) hasExpired(listening bool) bool {
-	at := v.lapsesAt(listening)
-	return !at.IsZero() && time.Until(at) <= 0
-}
+func (s Standing) hasExpired() bool { return !s.expires.IsZero() && time.Until(s.expires) <= 0 }
 
-// WhenInDoubt has f called, on another goroutine, once [Visit.InDoubt] may hold.
-func (v *Visit) WhenInDoubt(listening bool, f func()) (stop func()) {
+// WhenInDoubt has f called, on another goroutine, once [Standing.InDoubt] holds.
+func (s Standing) WhenInDoubt(f func()) (stop func()) {
 	ctx, cancel := context.Background(), context.CancelFunc(func() {})
-	if v.caller.Key != nil {
-		ctx = v.keys
+	if s.visit.caller.Key != nil {
+		ctx = s.visit.keysUnchanged
 	}
-	if at := v.lapsesAt(listening); !at.IsZero() {
-		ctx, cancel = context.WithDeadline(ctx, at)
+	if !s.expires.IsZero() {
+		ctx, cancel = context.WithDeadline(ctx, s.expires)
 	}
 	unregister := context.AfterFunc(ctx, f)
 	return func() {
@@ -47,14 +45,21 @@ func (v *Visit) WhenInDoubt(listening bool, f func()) (stop func()) {
 	}
 }
 
-// Readmit returns why the caller may be sent nothing more, or nil.
-func (v *Visit) Readmit(listening bool) *mcp.Denial {
-	v.keys = v.guard.Keys.Unchanged()
-	if _, d := v.policy.Identify(v.origin.Credentials, v.guard.Keys); d != nil {
+// Recheck returns why the standing has lapsed, or nil.
+func (s Standing) Recheck() *decision.Denial {
+	v, keys := s.visit, s.visit.guard.parts.Keys
+	v.keysUnchanged = keys.Unchanged()
+	if _, d := v.policy.Identify(v.origin.Credentials, keys); d != nil {
 		return d
 	}
-	if v.hasExpired(listening) {
-		return mcp.Deny(mcp.Unauthenticated, "The token has expired. Open the stream again with a new one.").Because("the token has expired")
+	if s.hasExpired() {
+		return decision.Deny(decision.Unauthenticated, "The token has expired. Open the stream again with a new one.").Because("the token has expired")
 	}
 	return nil
 }
+
+// CutOff says that nothing more reaches the client. Its calls are settled as usual, and their replies recorded as withheld.
+func (v *Visit) CutOff(d *decision.Denial) { v.cutOff = d }
+
+// WhyCutOff returns what [Visit.CutOff] was given, or nil.
+func (v *Visit) WhyCutOff() *decision.Denial { return v.cutOff }

@@ -4,40 +4,40 @@ import (
 	"errors"
 	"strings"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
 	"toolpin/pinning"
 	"toolpin/schema"
 )
 
-// maxDetail bounds the violations that an audit record lists.
-const maxDetail = 400
+// maxViolations bounds the violations that an audit record lists.
+const maxViolations = 400
 
-// checkResult checks a tool's final result, and adds to patch what must change in it.
-func (v *Visit) checkResult(c *Call, result strictjson.Value, patch *strictjson.Patch) *mcp.Denial {
+// CheckResult checks a tool's final result, and adds to patch what must change in it.
+func (v *Visit) CheckResult(c *Call, result strictjson.Value, patch *strictjson.Patch) *decision.Denial {
 	if result.Kind() != strictjson.Object {
-		return mcp.Garbled("a tool's result must be an object")
+		return decision.BadResponse("a tool's result must be an object")
 	}
-	if budget := v.server.tool(c.Name).Execution.MaxResultBytes; budget > 0 && len(result.Raw()) > int(budget) {
-		return mcp.Exceeds("The tool's result", "execution.maxResultBytes", budget)
+	if budget := v.server.tool(c.Tool).Execution.MaxResultBytes; budget > 0 && len(result.Raw()) > int(budget) {
+		return decision.Exceeds("The tool's result", "execution.maxResultBytes", budget)
 	}
-	pin := v.guard.Pins.Pin(pinning.Key{Server: v.name, Kind: pinning.Tool, Name: c.Name})
+	pin := v.guard.parts.Pins.Pin(pinning.Key{Server: v.name, Kind: pinning.Tool, Name: c.Tool})
 	version := pin.Version(pinning.Digest(c.Digest))
 	if version == nil {
 		// The definition was retired while the call ran.
 		if version = pin.Newest(pinning.Accepted); version == nil {
-			return unmatched()
+			return decision.Unmatched()
 		}
 	}
-	called, tool := v.definition(version), v.server.policy.Tool(c.Name)
+	called, tool := v.definition(version), v.server.policy.Tool(c.Tool)
 	if d := v.checkOutput(pin, called, result); d != nil {
 		return d
 	}
 	if tool.HasResultRules() {
 		args := v.arguments(c)
 		if !args.Exists() {
-			return mcp.Deny(mcp.RuleDenied, "The result was withheld, because the rules on it can no longer be checked. The call did run.").Because("the call's arguments were not kept")
+			return decision.Deny(decision.RuleDenied, "The result was withheld, because the rules on it can no longer be checked. The call did run.").Because("the call's arguments were not kept")
 		}
 		if d := tool.CheckResult(v.facts(c, args, called), result); d != nil {
 			return d
@@ -48,7 +48,7 @@ func (v *Visit) checkResult(c *Call, result strictjson.Value, patch *strictjson.
 }
 
 // checkOutput accepts a result that fits any approved definition, since during a rolling update any of them may answer.
-func (v *Visit) checkOutput(pin *pinning.Pin, called *definition, result strictjson.Value) *mcp.Denial {
+func (v *Visit) checkOutput(pin *pinning.Pin, called *definition, result strictjson.Value) *decision.Denial {
 	if result.Get("isError").IsTrue() {
 		return nil
 	}
@@ -63,9 +63,9 @@ func (v *Visit) checkOutput(pin *pinning.Pin, called *definition, result strictj
 	return denial
 }
 
-func (d *definition) acceptResult(result strictjson.Value) *mcp.Denial {
-	invalid := func(cause string) *mcp.Denial {
-		return mcp.Deny(mcp.InvalidResult, "The tool ran, but its result was withheld: %s. Do not repeat the call if it changes anything; tell the user.", cause).Because("%s", cause)
+func (d *definition) acceptResult(result strictjson.Value) *decision.Denial {
+	invalid := func(cause string) *decision.Denial {
+		return decision.Deny(decision.InvalidResult, "The tool ran, but its result was withheld: %s. Do not repeat the call if it changes anything; tell the user.", cause).Because("%s", cause)
 	}
 	structured := result.Get("structuredContent")
 	switch {
@@ -82,7 +82,7 @@ func (d *definition) acceptResult(result strictjson.Value) *mcp.Denial {
 	}
 	if err != nil {
 		const cause = "its structuredContent does not fit the tool's outputSchema"
-		return invalid(cause).Because("%s: %s", cause, printable.Clip(strings.ReplaceAll(err.Error(), "\n", "; "), maxDetail))
+		return invalid(cause).Because("%s: %s", cause, printable.Clip(strings.ReplaceAll(err.Error(), "\n", "; "), maxViolations))
 	}
 	return nil
 }

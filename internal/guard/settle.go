@@ -2,178 +2,166 @@ package guard
 
 import (
 	"cmp"
-	"strings"
+	"context"
 	"time"
 
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
+	"toolpin/internal/limit"
 	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
-	"toolpin/internal/telemetry"
 )
 
-// Settle checks a reply and records the outcome of its call, which is nil if the
-// reply matches none. It returns the text to send instead, or "" for the server's
-// own. resumable says that the client can ask for the reply again.
-func (v *Visit) Settle(m *mcp.Message, c *Call, resumable bool) string {
-	reply := draft{Message: *m}
-	ending, d := v.checkReply(&reply, c)
-	if c != nil && c.Method == mcp.ToolsCall && ending.Outcome != becameTask {
-		ending, d = v.closeCall(c, ending, d, m.Value.Raw(), reply.rewritten)
-	}
-	if d == nil {
-		d = cmp.Or(v.sealReply(&reply, c), v.cutOff)
-	}
-	if d != nil {
-		// The outcome stays the server's, so that nobody takes a withheld write for one that did not happen.
-		ending = telemetry.Ending{Outcome: cmp.Or(ending.Outcome, failed), Reason: string(d.Reason), ErrorType: string(d.Reason)}
-	}
-	if c != nil {
-		var keep time.Duration
-		if resumable && !v.legacy {
-			keep = replayWindow
-		}
-		v.end(c, ending, keep)
-	}
-	switch {
-	case d == nil:
-		return reply.rewritten()
-	case c == nil:
-		return v.Reject(m.ID, d)
-	default:
-		v.Withhold(c, d)
-		return c.Reply(d)
-	}
+// Ending is how a call has ended.
+type Ending struct {
+	State calls.State
+	// ErrorType is the semantic conventions' error.type, and Code the code of the server's error.
+	ErrorType, Code string
+	// Replied says that the server has told of the ending. Reply must then be set for a durable call.
+	Replied bool
+	Reply   *Reply
+	// Denial is why the reply is withheld, also from a repeat. Undelivered is why it is this once.
+	Denial, Undelivered *decision.Denial
+	// Linger is how long another stream may still bring the reply.
+	Linger time.Duration
 }
 
-// closeCall stores how a tool's call ended. rewritten returns the reply as checked, or "" if that is as served.
-func (v *Visit) closeCall(c *Call, e telemetry.Ending, d *mcp.Denial, served string, rewritten func() string) (telemetry.Ending, *mcp.Denial) {
-	if e.Outcome == failed && v.progressed(c) {
-		e.Outcome = partial
-	}
-	late := !c.Deadline.IsZero() && time.Now().After(c.Deadline) && c.state() != answered
-	if c.Run != nil {
-		// A result that is withheld was still produced, so a repeat gets the same denial and does not run.
-		ending := calls.Ending{State: calls.State(e.Outcome), Served: served, Delivered: cmp.Or(rewritten(), served), Late: late}
-		if d != nil {
-			ending.Cause, ending.Delivered = string(d.Reason)+": "+d.Detail, c.Reply(d)
-		}
-		ending.Unkept = func() string { return c.Reply(calls.Unkept(ending.State)) }
-		d = cmp.Or(v.finishRun(c, ending), d)
-	}
-	if d == nil && late {
-		d = v.TimedOut(c)
-	}
-	return e, d
+// Reply is a server's reply in its protocol's form, for the evidence and for repeats.
+type Reply struct {
+	Served, Checked string
+	// Denied returns the reply that stands in for it.
+	Denied func(*decision.Denial) string
 }
 
-func (v *Visit) sealReply(reply *draft, c *Call) (d *mcp.Denial) {
-	defer v.denyPanic(&d)
-	return v.seal(reply, c)
+// Settle records a call's outcome, once. A reply that follows an unknown outcome is recorded too.
+// It returns why the reply must be withheld, or nil. The outcome then stays the server's, so
+// that nobody takes a withheld write for one that did not happen.
+func (v *Visit) Settle(c *Call, e Ending) *decision.Denial {
+	late := e.Replied && e.State != calls.Detached && c.isOverdue()
+	unstored := v.storeOutcome(c, &e, late)
+	if unstored != nil && c.IsTask && e.Replied {
+		return unstored // The task stays open, and its client can ask again.
+	}
+	e.Denial = cmp.Or(unstored, e.Denial)
+	if e.Denial == nil && late {
+		e.Denial = c.Overdue()
+	}
+	e.Denial = cmp.Or(e.Denial, e.Undelivered)
+	from, lease := v.advance(c, &e)
+	if from == calls.Running {
+		v.release(lease)
+	}
+	if from.Yields(e.State, e.Replied) {
+		v.reportOutcome(c, &e, from == calls.Running && !c.IsTask)
+	}
+	if from == calls.Running && e.State == calls.NotRun && c.Round != nil {
+		v.giveRoundBack(*c.Round)
+	}
+	return e.Denial
 }
 
-// Overhear pins the lists in a reply that is not delivered.
-func (v *Visit) Overhear(m *mcp.Message) {
-	if v.server != nil {
-		v.filterLists(&draft{Message: *m}, nil)
+// advance moves a call on, and returns the state that it had: here, or on whichever replica was first.
+func (v *Visit) advance(c *Call, e *Ending) (from calls.State, _ limit.Lease) {
+	c.Lock()
+	defer c.Unlock()
+	from = c.State
+	if !from.Yields(e.State, e.Replied) {
+		return from, limit.Lease{}
 	}
-}
-
-// Reject returns an error to send in place of a reply that belongs to no known call.
-func (v *Visit) Reject(id strictjson.Value, d *mcp.Denial) string {
-	if !mcp.IsID(id) {
-		id = strictjson.Value{}
-	}
-	return d.Reply(id.Raw(), false, v.Withhold(nil, d))
-}
-
-func (v *Visit) checkReply(reply *draft, c *Call) (e telemetry.Ending, d *mcp.Denial) {
-	defer v.denyPanic(&d)
-	e = endingOf(reply.Result, reply.Error)
-	if v.server == nil {
-		return e, v.unreachable
-	}
-	if !reply.Result.IsSet() && reply.Error.IsSet() {
-		if c != nil && c.Method == mcp.TasksResult {
-			// The error may be the task's, or only this request's.
-			v.loseTask(c.Task, e.ErrorType)
-		}
-		// Under an error status, the error may be that of a proxy or an API which gave up while the tool ran.
-		if v.status >= 500 || v.status >= 300 && c != nil && c.Run != nil {
-			e.Outcome = unknown
-		}
-		return e, nil
-	}
-	if d := cmp.Or(v.filterLists(reply, c), v.checkInputRequests(reply.Result), v.checkResumed(c, reply.Result)); d != nil {
-		return e, d
-	}
-	reply.apply()
-	switch {
-	case c == nil && isToolResult(reply.Result), c != nil && v.resumes() && posesAsToolResult(reply.Result, c):
-		return e, unmatched()
-	case c == nil || c.Verdict != audit.Allow:
-		return e, nil
-	case c.Method == mcp.ToolsCall:
-		return v.settleToolCall(reply, c, e)
-	case c.Method == mcp.TasksResult:
-		return e, v.settleTaskResult(reply, c.Task, reply.Result)
-	case c.Method == mcp.TasksGet, c.Method == mcp.TasksCancel:
-		return e, v.settleTaskStatus(reply, c.Task, reply.Result)
-	}
-	return e, nil
-}
-
-func unmatched() *mcp.Denial {
-	return mcp.Garbled("the result belongs to no call that toolpin checked")
-}
-
-func isToolResult(result strictjson.Value) bool {
-	for key := range result.Members() {
-		switch key {
-		case "content", "structuredContent", "toolResult", "isError", "task", "taskId", "result", "inputRequests", "requestState":
-			return true
+	c.State = e.State
+	if c.Keeper != nil {
+		if elsewhere := c.Keeper.Advance(v, e); elsewhere != calls.Running {
+			from = elsewhere
 		}
 	}
-	return false
+	c.Sent, c.Args = strictjson.Value{}, strictjson.Value{}
+	return from, v.guard.slots.take(c)
 }
 
-// posesAsToolResult reports whether a result has a tool's output, though its request is one that gets none.
-func posesAsToolResult(result strictjson.Value, c *Call) bool {
-	return mcp.Known(c.Method) && !bringsToolResult(c) &&
-		(result.Get("content").Exists() || result.Get("structuredContent").Exists() || result.Get("toolResult").Exists())
+// storeOutcome ends a durable call in the store. It returns a denial if the reply must not go out without its evidence.
+func (v *Visit) storeOutcome(c *Call, e *Ending, late bool) *decision.Denial {
+	// A task's result can follow the status that ended it, and belongs in its evidence.
+	if !c.Durable || e.State == calls.Detached || c.Current().IsFinal() && !(c.IsTask && e.Replied) {
+		return nil
+	}
+	parts := &v.guard.parts
+	changed, err := parts.Calls.Finish(context.WithoutCancel(v.ctx), v.Cipher, &c.Record, e.outcome(late))
+	v.LogFailure("save a call's outcome", err)
+	if changed && e.State.IsOpen() {
+		parts.Journal.CallOpen(&c.Record)
+	}
+	if len(c.Evidence) == 0 {
+		return nil
+	}
+	if changed {
+		record := c.auditRecord(audit.Evidence)
+		record.Outcome = string(e.State)
+		err = parts.Audit.Commit(record)
+	}
+	if err == nil || !e.Replied {
+		return nil
+	}
+	return decision.Deny(decision.StoreUnavailable, "The tool ran, but its result was withheld because the evidence could not be stored. Do not repeat a call that changes anything; tell the user.").Because("%v", err)
 }
 
-func endingOf(result, rpcError strictjson.Value) telemetry.Ending {
-	switch {
-	case rpcError.IsSet():
-		var code string
-		if number := rpcError.Get("code"); number.IsInteger() && len(number.Raw()) < 12 {
-			code = strings.Clone(number.Raw())
-		}
-		return telemetry.Ending{Outcome: failed, ErrorType: cmp.Or(code, "_OTHER"), Code: code}
-	case result.Get("isError").IsTrue():
-		return telemetry.Ending{Outcome: failed, ErrorType: "tool_error"}
-	case result.Get("resultType").Text() == "input_required":
-		return telemetry.Ending{Outcome: inputRequired}
-	default:
-		return telemetry.Ending{Outcome: completed}
+func (e *Ending) outcome(late bool) calls.Outcome {
+	reply, state := e.Reply, e.State
+	if reply == nil {
+		return calls.Outcome{State: state, Cause: e.ErrorType}
+	}
+	outcome := calls.Outcome{State: state, Served: reply.Served, Delivered: reply.Checked, Late: late}
+	outcome.Unkept = func() string { return reply.Denied(calls.Unkept(state)) }
+	// A result that is withheld was still produced, so a repeat gets the same denial and does not run.
+	if d := e.Denial; d != nil {
+		outcome.Cause, outcome.Delivered = string(d.Reason)+": "+d.Detail, reply.Denied(d)
+	}
+	return outcome
+}
+
+func (v *Visit) release(lease limit.Lease) {
+	if lease.Held() {
+		v.LogFailure("free a call's slots", v.guard.parts.Store.Commit(context.WithoutCancel(v.ctx), store.Tx{Adds: lease.Release()}))
 	}
 }
 
-func (v *Visit) settleToolCall(reply *draft, c *Call, e telemetry.Ending) (telemetry.Ending, *mcp.Denial) {
-	result, task := reply.Result, taskOf(reply.Result)
-	// Older clients take any result for the final one, so an interim result with content is checked as such.
-	interim := (task != "" || e.Outcome == inputRequired) && result.Get("content").Len() == 0 && !result.Get("structuredContent").IsSet()
-	if !interim {
-		if d := v.checkResult(c, result, &reply.patch); d != nil {
-			return e, d
-		}
+func (v *Visit) giveRoundBack(round store.Add) {
+	round.Floor, round.Delta = 1, -1
+	v.LogFailure("give a continuation back", v.guard.parts.Store.Commit(context.WithoutCancel(v.ctx), store.Tx{Adds: []store.Add{round}}))
+}
+
+// Detach returns the task that a call goes on as, which takes over its slots, or nil if the call has ended before.
+func (v *Visit) Detach(c *Call) *Call {
+	args := v.arguments(c)
+	c.Lock()
+	defer c.Unlock()
+	if c.State.IsFinal() {
+		return nil
 	}
-	if e.Outcome == inputRequired {
-		v.suspend(c, result, &reply.patch)
-	} else if task != "" {
-		return telemetry.Ending{Outcome: becameTask}, cmp.Or(v.follow(c, task), v.settleTaskStatus(reply, store.Hash(task), result))
+	task := &Call{
+		Record: c.Record, Kind: c.Kind, Labels: c.Labels, Verdict: c.Verdict,
+		Durable: c.Durable, Deadline: c.Deadline, Round: c.Round, Opened: c.Opened, IsTask: true, Args: args,
 	}
-	return e, nil
+	task.State = calls.Running
+	lease := v.guard.slots.take(c)
+	if c.State == calls.Running {
+		task.Slots = lease
+	}
+	v.guard.slots.keepRenewing(task)
+	return task
+}
+
+// HasEnded reports whether the store is known not to have the call as running.
+func (v *Visit) HasEnded(c *Call) bool {
+	return !c.Durable || v.guard.parts.Calls.HasEnded(v.ctx, &c.Record)
+}
+
+// arguments returns what the checks saw, if that was kept.
+func (v *Visit) arguments(c *Call) strictjson.Value {
+	c.Lock()
+	defer c.Unlock()
+	if c.Args.Exists() || c.Keeper == nil {
+		return c.Args
+	}
+	return c.Keeper.Arguments(v)
 }

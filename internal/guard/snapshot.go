@@ -10,7 +10,6 @@ import (
 	"toolpin/internal/calls"
 	"toolpin/internal/keyring"
 	"toolpin/internal/limit"
-	"toolpin/internal/mcp"
 	"toolpin/internal/pii"
 	"toolpin/internal/policy"
 	"toolpin/internal/strictjson"
@@ -21,14 +20,14 @@ import (
 // Snapshot is a config, compiled. It is immutable.
 type Snapshot struct {
 	*config.Config
-	// CallKeys open what is stored about calls.
-	CallKeys *calls.Keys
+	// Cipher opens what is stored about calls.
+	Cipher *calls.Cipher
 
 	policy  *policy.Policy
 	pins    pinning.Settings
 	servers map[string]*server
-	// envelopes seals toolpin's own data where it travels through a client, a server or the store.
-	envelopes *keyring.Sealer
+	// Envelopes seals toolpin's own data where it travels through a client, a server or the store.
+	Envelopes *keyring.Sealer
 }
 
 type server struct {
@@ -51,15 +50,15 @@ type tool struct {
 	digest    string
 	input     *schema.Schema
 	inputText strictjson.Value
-	// misfits holds a misfit by the definition's digest.
-	misfits sync.Map
+	// undeclared holds an undeclared by the definition's digest.
+	undeclared sync.Map
 	// limits include those of the server and the top level.
 	limits []limit.Limit
 }
 
 // Compile checks what the loader cannot, and prepares a config for use.
 func Compile(cfg *config.Config, keys *keyring.Keyring) (s *Snapshot, err error) {
-	s = &Snapshot{Config: cfg, CallKeys: calls.NewKeys(keys), servers: map[string]*server{}, envelopes: keys.Sealer("envelope")}
+	s = &Snapshot{Config: cfg, Cipher: calls.NewCipher(keys), servers: map[string]*server{}, Envelopes: keys.Sealer("envelope")}
 	if s.policy, err = policy.Compile(cfg); err != nil {
 		return nil, err
 	}
@@ -78,7 +77,6 @@ func Compile(cfg *config.Config, keys *keyring.Keyring) (s *Snapshot, err error)
 
 func (s *Snapshot) compileServer(c *config.Server, shared []limit.Limit, keys *keyring.Keyring) (_ *server, err error) {
 	compiled := &server{Server: c, policy: s.policy.Server(c.Name), schema: s.schemaOptions(c), tools: map[string]*tool{}}
-	err = checkMethodRules(slices.Concat(c.Allow, c.Deny))
 	limits, tokens := slices.Concat(shared, limit.Compile(&c.Budgets, c.Name)), c.PII
 	compile := func(name string, settings *config.Tool) *tool {
 		t := &tool{Tool: settings, digest: settings.Digest(), limits: slices.Concat(limits, limit.Compile(&settings.Budgets, c.Name, name))}
@@ -99,18 +97,6 @@ func (s *Snapshot) compileServer(c *config.Server, shared []limit.Limit, keys *k
 		compiled.pii, err = pii.Compile(tokens, keys)
 	}
 	return compiled, err
-}
-
-// checkMethodRules refuses a rule that would never apply.
-func checkMethodRules(rules []config.AccessRule) error {
-	for _, rule := range rules {
-		for _, method := range rule.Methods {
-			if mcp.IsClientsMethod(string(method)) || mcp.IsServersRequest(string(method)) {
-				return rule.At("methods").Errorf("%s is one of MCP's own methods, which the keys tools, prompts, resources and requests govern", method)
-			}
-		}
-	}
-	return nil
 }
 
 func (t *tool) compileSchema(options schema.Options) error {

@@ -2,96 +2,73 @@ package guard
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 	"time"
 
-	"toolpin/config"
+	"toolpin/internal/calls"
+	"toolpin/internal/decision"
 	"toolpin/internal/fair"
-	"toolpin/internal/mcp"
 	"toolpin/internal/policy"
 	"toolpin/internal/printable"
+	"toolpin/internal/store"
 	"toolpin/internal/telemetry"
 )
 
-// Origin is what Envoy says about an exchange. A client controls only the headers in it.
+// Origin is what the proxy says about an exchange.
 type Origin struct {
-	// Server is the name in the gRPC metadata. Without one, Route and Cluster select the server.
+	// Server is the server's name. Without one, Route and Cluster select the server.
 	Server, Route, Cluster string
 	// Proxy holds the verified names of the proxy, if proxies are authenticated.
 	Proxy         []string
 	Authenticated bool
-	policy.Credentials
-	// Trace is the context of Envoy's own span, if it traces.
-	Trace telemetry.TraceContext
+	Credentials   policy.Credentials
+	Trace         telemetry.TraceContext
 }
 
-// Visit is the guard's side of one HTTP exchange. It is not safe for concurrent use.
+// Visit is one caller at one server, under one config, for the length of an exchange. It is not safe for concurrent use.
 type Visit struct {
 	*Snapshot
 	guard  *Guard
 	origin *Origin
 	ctx    context.Context //nolint:containedctx // A visit lasts as long as its request.
+	began  time.Time
 
+	name string
+	mode mode
 	// server is nil if there is none to forward to, and unreachable then says why.
 	server      *server
-	unreachable *mcp.Denial
-	// name is what Envoy called the server.
-	name      string
-	observing bool
+	unreachable *decision.Denial
 
 	caller       policy.Caller
-	unidentified *mcp.Denial
-	// keys ends when the virtual keys change from those that the caller was identified by.
-	keys    context.Context //nolint:containedctx // It is a signal, and no request's.
-	began   time.Time
-	headers mcp.Headers
-	trace   telemetry.TraceContext
+	unidentified *decision.Denial
+	// keysUnchanged ends when the virtual keys differ from those that the caller was identified by.
+	keysUnchanged context.Context //nolint:containedctx // It is a signal, and no request's.
 
-	// session is empty if no reply can come on another stream.
-	session string
-	legacy  bool
-	// sessionFault is why toolpin cannot tell whether the request is part of a session.
-	sessionFault error
-	// stranded says that for this reason no tool's result could reach the client.
-	stranded bool
-	// listening is the session for whose waiting calls this stream can bring replies.
-	listening address
-	// endpointUse is set while this visit is a stream of a 2024-11-05 endpoint.
-	endpointUse string
-	// events are the keys of a resumed stream's event ids.
-	events []uint32
-	// cutOff is why nothing more can reach the client.
-	cutOff   *mcp.Denial
+	// cutOff is why nothing more may reach the client.
+	cutOff   *decision.Denial
 	withheld int
-	// status is the response's, or 0 until there is one.
-	status int
-	// calls are those that this visit forwarded.
-	calls []*Call
-	// marked is the progress token last noted in the store.
-	marked   string
-	markedAt time.Time
-	// markLost says that some call's progress could not be noted.
-	markLost bool
 }
 
 // Begin starts a visit under the config in force.
 func (g *Guard) Begin(ctx context.Context, o *Origin) *Visit {
 	v := g.visit(ctx, o)
 	if v.servers[v.name] != nil {
-		g.Telemetry.Reached(v.name)
+		g.parts.Telemetry.Reached(v.name)
 	}
 	return v
 }
 
 // visit has no side effects.
 func (g *Guard) visit(ctx context.Context, o *Origin) *Visit {
-	v := &Visit{guard: g, origin: o, ctx: ctx, headers: o.Headers, trace: o.Trace, began: time.Now()}
+	v := &Visit{guard: g, origin: o, ctx: ctx, began: time.Now()}
 	v.Refresh()
-	if v.trace.Parent == "" {
-		v.trace = traceContext(o.Headers.Get("traceparent"), o.Headers.Get("tracestate"))
-	}
-	v.session = o.Headers.Get("mcp-session-id")
 	return v
+}
+
+// Outlast returns a visit that can settle calls after this one has ended, and keeps no request alive.
+func (v *Visit) Outlast() *Visit {
+	return &Visit{Snapshot: v.Snapshot, guard: v.guard, ctx: context.Background(), name: v.name, mode: v.mode}
 }
 
 // Stale reports whether the config has changed since the visit took it.
@@ -101,35 +78,30 @@ func (v *Visit) Stale() bool { return v.Snapshot != v.guard.Snapshot() }
 func (v *Visit) Refresh() {
 	v.Snapshot, v.server, v.unreachable = v.guard.Snapshot(), nil, nil
 	v.findServer(v.origin)
-	v.keys = v.guard.Keys.Unchanged()
-	v.caller, v.unidentified = v.policy.Identify(v.origin.Credentials, v.guard.Keys)
-	v.distrustIfHeld()
+	v.keysUnchanged = v.guard.parts.Keys.Unchanged()
+	v.identify(v.policy.Identify(v.origin.Credentials, v.guard.parts.Keys))
 }
 
-// distrustIfHeld denies every caller while the store may lack a revocation or a block.
-func (v *Visit) distrustIfHeld() {
-	if err := v.guard.Store.Held(); err != nil {
-		v.unidentified = mcp.Unavailable(err)
+// identify denies every caller while the store may lack a revocation or a block.
+func (v *Visit) identify(caller policy.Caller, d *decision.Denial) {
+	v.caller, v.unidentified = caller, d
+	if err := v.guard.parts.Store.Held(); err != nil {
+		v.unidentified = decision.Unavailable(err)
 	}
 }
-
-// Responding notes the response's status.
-func (v *Visit) Responding(status int) { v.status = status }
-
-// CutOff says that no further reply reaches the client. Its call is settled as usual, and the reply recorded as withheld.
-func (v *Visit) CutOff(d *mcp.Denial) { v.cutOff = d }
 
 func (v *Visit) findServer(o *Origin) {
 	found := v.Find(o.Server, o.Route, o.Cluster)
 	if found == nil {
-		v.name, v.observing = printable.Clip(o.Server, 128), v.Mode == config.Observe
+		v.name, v.mode = printable.Clip(o.Server, 128), mode(v.Mode)
 		v.unreachable = unregistered().Because("no single server has the name %q, route %q or cluster %q", o.Server, o.Route, o.Cluster)
 		return
 	}
-	v.name, v.observing = found.Name, found.Mode == config.Observe
+	v.name, v.mode = found.Name, mode(found.Mode)
+	proxyIsListed := !o.Authenticated || found.Proxies == nil || slices.ContainsFunc(o.Proxy, found.Proxies.Match)
 	switch {
-	case o.Authenticated && found.Proxies != nil && !slices.ContainsFunc(o.Proxy, found.Proxies.Match):
-		v.unreachable = mcp.Deny(mcp.EnvoyMisconfigured, "This proxy may not speak for the server. An operator must add it to the server's proxies.").
+	case !proxyIsListed:
+		v.unreachable = decision.Deny(decision.EnvoyMisconfigured, "This proxy may not speak for the server. An operator must add it to the server's proxies.").
 			Because("%s does not list %q", found.At("proxies").Where(), o.Proxy)
 	case !v.Reachable(found):
 		v.unreachable = unregistered().Because("%s does not list %q", found.At("environments").Where(), v.Environment)
@@ -138,58 +110,56 @@ func (v *Visit) findServer(o *Origin) {
 	}
 }
 
-func unregistered() *mcp.Denial {
-	return mcp.Deny(mcp.ServerUnregistered, "This server is not registered here, so it cannot be used. Do not retry; ask an operator to register it.")
+func unregistered() *decision.Denial {
+	return decision.Deny(decision.ServerUnregistered, "This server is not registered here, so it cannot be used. Do not retry; ask an operator to register it.")
 }
 
-func traceContext(parent, state string) telemetry.TraceContext {
-	if parent == "" {
-		return telemetry.TraceContext{}
-	}
-	return telemetry.TraceContext{Parent: printable.Clip(parent, 128), State: printable.Clip(state, 512)}
-}
+// Context is the request's.
+func (v *Visit) Context() context.Context { return v.ctx }
 
-// Name returns the server's name if it is registered, else "".
-func (v *Visit) Name() string {
+// ServerName returns what the proxy calls the server, which need not be registered.
+func (v *Visit) ServerName() string { return v.name }
+
+// Unreachable returns why nothing may be forwarded to the server, or nil.
+func (v *Visit) Unreachable() *decision.Denial { return v.unreachable }
+
+// registeredName is the server's name if it can be reached, else "". No stranger chooses it.
+func (v *Visit) registeredName() string {
 	if v.server == nil {
 		return ""
 	}
 	return v.name
 }
 
-// Observing reports whether traffic must pass unchanged.
-func (v *Visit) Observing() bool { return v.observing }
-
-// IsPassthrough reports whether the server takes bodies other than JSON-RPC on this path.
-func (v *Visit) IsPassthrough(path string) bool {
-	return v.server != nil && slices.Contains(v.server.Passthrough, path)
+// Identity returns who calls.
+func (v *Visit) Identity() calls.Identity {
+	return calls.Identity{User: v.caller.User, Agent: v.caller.Agent, Tenant: v.caller.Tenant}
 }
 
-// SecretHeaders names the request headers that are for toolpin alone.
-func (v *Visit) SecretHeaders() []string { return policy.KeyHeaders(v.headers) }
-
-// Admit checks a request that carries no message. Only an event stream needs a
-// caller, so that health checks and OAuth discovery work without one.
-func (v *Visit) Admit(stream bool) *mcp.Denial {
-	if v.unreachable != nil || !stream {
-		return v.unreachable
+// credential stands in for the user where there is none, so that callers whom only the server can tell apart share nothing.
+func (v *Visit) credential() string {
+	if v.caller.User != "" {
+		return ""
 	}
-	_, d := v.checkIdentity(nil)
-	return d
+	return v.origin.Credentials.Fingerprint()
 }
-
-// Excluded returns why a registered server's config does not admit the caller, or nil.
-func (v *Visit) Excluded() *mcp.Denial {
-	if v.server == nil {
-		return nil
-	}
-	return v.Admit(true)
-}
-
-// InSession reports whether the request names a session.
-func (v *Visit) InSession() bool { return v.session != "" }
 
 // Owner returns whose share of toolpin's memory the visit uses.
 func (v *Visit) Owner() fair.Owner {
-	return fair.Owner{Server: v.Name(), Caller: v.caller.User + "\n" + v.caller.Agent + "\n" + v.caller.Tenant + "\n" + v.credential()}
+	return fair.Owner{Server: v.registeredName(), Caller: v.caller.User + "\n" + v.caller.Agent + "\n" + v.caller.Tenant + "\n" + v.credential()}
+}
+
+// LogFailure leaves out an outage of the store, which is logged once and not for each call.
+func (v *Visit) LogFailure(action string, err error) {
+	if err != nil && !store.IsOutage(err) {
+		v.guard.parts.Log.Error("cannot "+action, "server", v.name, "error", err)
+	}
+}
+
+// DenyPanic turns a panic into a denial. It must be deferred.
+func (v *Visit) DenyPanic(d **decision.Denial) {
+	if cause := recover(); cause != nil {
+		v.guard.parts.Log.Error("panic", "server", v.name, "cause", cause, "stack", string(debug.Stack()))
+		*d = decision.Deny(decision.InternalError, "toolpin failed while checking this message. Ask an operator to look at its log.")
+	}
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/store"
 )
 
@@ -59,7 +59,7 @@ type Claim struct {
 }
 
 // Claim returns a call's claim, or a denial if the limit counts by an identity that the caller lacks.
-func (l *Limit) Claim(s *Subject) (Claim, *mcp.Denial) {
+func (l *Limit) Claim(s *Subject) (Claim, *decision.Denial) {
 	var user, agent, tenant, server, tool string
 	for _, per := range l.Per {
 		var identity string
@@ -76,7 +76,7 @@ func (l *Limit) Claim(s *Subject) (Claim, *mcp.Denial) {
 			server, identity = s.Server, "any"
 		}
 		if identity == "" {
-			return Claim{}, mcp.Deny(mcp.Unauthenticated, "This call is limited per %s, and the request has no verified %s. Send credentials that name one.", per, per).
+			return Claim{}, decision.Deny(decision.Unauthenticated, "This call is limited per %s, and the request has no verified %s. Send credentials that name one.", per, per).
 				Because("%s needs a %s", l.Where(), per)
 		}
 	}
@@ -124,16 +124,16 @@ func (l *Limit) periodEnd(now time.Time) time.Time {
 }
 
 // Denial explains the refusal of a claim that was excess above its ceiling.
-func (c Claim) Denial(excess int64, now time.Time) *mcp.Denial {
-	reason, wait := mcp.RateLimited, time.Second
+func (c Claim) Denial(excess int64, now time.Time) *decision.Denial {
+	reason, wait := decision.RateLimited, time.Second
 	switch {
 	case c.rate != nil:
 		wait = time.Duration(excess) + c.tolerance()
 	case c.quota != nil:
-		reason, wait = mcp.QuotaExceeded, c.periodEnd(now).Sub(now)
+		reason, wait = decision.QuotaExceeded, c.periodEnd(now).Sub(now)
 	}
 	wait = (wait + time.Millisecond - 1).Truncate(time.Millisecond)
-	return mcp.Deny(reason, "The limit of %s is used up, so the call was not run. Retry in %s.", c.Limit, wait).
+	return decision.Deny(reason, "The limit of %s is used up, so the call was not run. Retry in %s.", c.Limit, wait).
 		Because("%s: %s", c.Where(), c.Limit).With("retryAfterMs", wait.Milliseconds())
 }
 

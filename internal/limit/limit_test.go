@@ -10,19 +10,19 @@ import (
 	"testing"
 	"time"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/store"
 )
 
 func TestRateAdmitsABurstThenOneCallAnInterval(t *testing.T) {
 	withRig(t, "rateLimits: [{per: [user], limit: 6, window: 1m, burst: 3}]", func(t *testing.T, r *rig) {
 		d := r.admits(ada, 3)
-		wantDenial(t, d, mcp.RateLimited, 10*time.Second)
+		wantDenial(t, d, decision.RateLimited, 10*time.Second)
 		if d.Text != "The limit of 6 calls in 1m per user is used up, so the call was not run. Retry in 10s." || d.Detail != "toolpin.yaml:1: 6 calls in 1m per user" {
 			t.Errorf("%+v", d)
 		}
 		time.Sleep(9500 * time.Millisecond)
-		wantDenial(t, r.admits(ada, 0), mcp.RateLimited, 500*time.Millisecond)
+		wantDenial(t, r.admits(ada, 0), decision.RateLimited, 500*time.Millisecond)
 		time.Sleep(500 * time.Millisecond)
 		r.admits(ada, 1)
 		time.Sleep(5 * time.Minute)
@@ -120,7 +120,7 @@ func TestIdentitiesCannotRunTogether(t *testing.T) {
 
 func TestMissingIdentityIsUnauthenticated(t *testing.T) {
 	for _, per := range []string{"user", "agent", "tenant"} {
-		if _, d := compiled(t, "concurrency: [{per: [tool, "+per+"], limit: 1}]")[0].Claim(&Subject{}); d == nil || d.Reason != mcp.Unauthenticated {
+		if _, d := compiled(t, "concurrency: [{per: [tool, "+per+"], limit: 1}]")[0].Claim(&Subject{}); d == nil || d.Reason != decision.Unauthenticated {
 			t.Errorf("per %s: %+v", per, d)
 		}
 	}
@@ -134,13 +134,13 @@ func TestEndedCallFreesItsSlotAndNothingElse(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		wantDenial(t, r.admits(ada, 1), mcp.RateLimited, time.Second)
+		wantDenial(t, r.admits(ada, 1), decision.RateLimited, time.Second)
 		for range 3 { // One more than is held, as after the counter expired.
 			release()
 		}
 		r.admits(ada, 2)
 		release()
-		wantDenial(t, r.admits(ada, 0), mcp.RateLimited, time.Hour)
+		wantDenial(t, r.admits(ada, 0), decision.RateLimited, time.Hour)
 	})
 }
 

@@ -5,18 +5,18 @@ import (
 	"testing"
 	"time"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 )
 
 func TestQuotaSurvivesRestartsUntilLocalMidnight(t *testing.T) {
 	withRig(t, "quotas: [{per: [user], limit: 3, period: day, timeZone: Asia/Kolkata}]", func(t *testing.T, r *rig) {
 		const untilMidnight = 18*time.Hour + 30*time.Minute
-		wantDenial(t, r.admits(ada, 3), mcp.QuotaExceeded, untilMidnight)
+		wantDenial(t, r.admits(ada, 3), decision.QuotaExceeded, untilMidnight)
 		r.restartAfter(untilMidnight - time.Millisecond)
-		wantDenial(t, r.admits(ada, 0), mcp.QuotaExceeded, time.Millisecond)
+		wantDenial(t, r.admits(ada, 0), decision.QuotaExceeded, time.Millisecond)
 		r.admits(bob, 3)
 		time.Sleep(time.Millisecond)
-		wantDenial(t, r.admits(ada, 3), mcp.QuotaExceeded, 24*time.Hour)
+		wantDenial(t, r.admits(ada, 3), decision.QuotaExceeded, 24*time.Hour)
 	})
 }
 
@@ -25,7 +25,7 @@ func TestRaisedQuotaKeepsItsCount(t *testing.T) {
 		r.admits(ada, 2)
 		r.restartAfter(30 * 24 * time.Hour)
 		r.limits = compiled(t, "quotas: [{limit: 100, period: day}, {limit: 5, period: month, timeZone: UTC}]")
-		wantDenial(t, r.admits(ada, 3), mcp.QuotaExceeded, 24*time.Hour)
+		wantDenial(t, r.admits(ada, 3), decision.QuotaExceeded, 24*time.Hour)
 	})
 }
 
@@ -47,7 +47,7 @@ func TestPeriodsEndWhenTheLocalDateChanges(t *testing.T) {
 		end, _ := time.Parse(time.RFC3339, c.end)
 		claim, _ := compiled(t, fmt.Sprintf("quotas: [{limit: 1, period: %s, timeZone: %s}]", c.period, c.zone))[0].Claim(&ada)
 		add := claim.Take(nil, now)[0]
-		wantDenial(t, claim.Denial(1, now), mcp.QuotaExceeded, end.Sub(now))
+		wantDenial(t, claim.Denial(1, now), decision.QuotaExceeded, end.Sub(now))
 		if add.Key != claim.Take(nil, end.Add(-1))[0].Key || add.Key == claim.Take(nil, end)[0].Key || add.TTL < end.Sub(now) {
 			t.Errorf("%s in %s: the counter does not change at %s", c.why, c.zone, c.end)
 		}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/store"
 )
 
@@ -61,7 +61,7 @@ func (r *rig) restartAfter(pause time.Duration) {
 }
 
 // commit takes all of a call's claims, as decided at now.
-func (r *rig) commit(s Subject, now time.Time) (lease Lease, d *mcp.Denial, err error) {
+func (r *rig) commit(s Subject, now time.Time) (lease Lease, d *decision.Denial, err error) {
 	var tx store.Tx
 	var claims []Claim
 	for i := range r.limits {
@@ -83,7 +83,7 @@ func (r *rig) commit(s Subject, now time.Time) (lease Lease, d *mcp.Denial, err 
 	return lease, nil, err
 }
 
-func (r *rig) call(s Subject) *mcp.Denial {
+func (r *rig) call(s Subject) *decision.Denial {
 	_, d, err := r.commit(s, time.Now())
 	if err != nil {
 		r.t.Error(err)
@@ -92,7 +92,7 @@ func (r *rig) call(s Subject) *mcp.Denial {
 }
 
 // admits checks that exactly n calls pass, and returns the denial of the next.
-func (r *rig) admits(s Subject, n int) *mcp.Denial {
+func (r *rig) admits(s Subject, n int) *decision.Denial {
 	r.t.Helper()
 	for i := range n {
 		if d := r.call(s); d != nil {
@@ -106,7 +106,7 @@ func (r *rig) admits(s Subject, n int) *mcp.Denial {
 	return d
 }
 
-func wantDenial(t *testing.T, d *mcp.Denial, reason mcp.Reason, wait time.Duration) {
+func wantDenial(t *testing.T, d *decision.Denial, reason decision.Reason, wait time.Duration) {
 	t.Helper()
 	if d.Reason != reason || d.Data["retryAfterMs"] != wait.Milliseconds() {
 		t.Errorf("got %s %v, want %s after %s", d.Reason, d.Data, reason, wait)

@@ -3,7 +3,7 @@ package pii
 import (
 	"strings"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 )
 
@@ -185,7 +185,7 @@ func (s *sealer) uri(v strictjson.Value, patch *strictjson.Patch) {
 
 // OpenURI returns the URI that a client's request for a resource stands for.
 // Give the opened values to [Policy.Seal] with the reply.
-func (p *Policy) OpenURI(uri, tenant string) (string, Opened, *mcp.Denial) {
+func (p *Policy) OpenURI(uri, tenant string) (string, Opened, *decision.Denial) {
 	if !holdsToken(uri) {
 		return uri, nil, nil
 	}
@@ -194,6 +194,6 @@ func (p *Policy) OpenURI(uri, tenant string) (string, Opened, *mcp.Denial) {
 			return v.Text, Opened{v}, nil
 		}
 	}
-	return "", nil, mcp.Deny(mcp.TokenInvalid, "This URI holds a token (enc_…) that does not open here. Use a resource's URI exactly as the server gave it.").
+	return "", nil, decision.Deny(decision.TokenInvalid, "This URI holds a token (enc_…) that does not open here. Use a resource's URI exactly as the server gave it.").
 		Because("a URI holds a token that is not a sealed URI")
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 	"toolpin/schema"
 )
@@ -12,7 +12,7 @@ import (
 // Open adds to patch the edits that open the tokens in a tool's arguments and set
 // their siblings. inputs holds the input schema of each approved definition.
 // After a denial, the patch must not be applied.
-func (p *Policy) Open(args strictjson.Value, tenant string, grant Grant, inputs []strictjson.Value, patch *strictjson.Patch) (Opened, *mcp.Denial) {
+func (p *Policy) Open(args strictjson.Value, tenant string, grant Grant, inputs []strictjson.Value, patch *strictjson.Patch) (Opened, *decision.Denial) {
 	if p == nil {
 		return nil, Refuse(args)
 	}
@@ -26,11 +26,11 @@ func (p *Policy) Open(args strictjson.Value, tenant string, grant Grant, inputs 
 
 // Refuse returns a denial if v holds a token. It serves where none may open: a
 // prompt's arguments, or a client's answer to an elicitation or to sampling.
-func Refuse(v strictjson.Value) *mcp.Denial {
+func Refuse(v strictjson.Value) *decision.Denial {
 	if indexPrefix(v.Raw()) < 0 && !v.MayEscapeLetters() || !containsToken(v) {
 		return nil
 	}
-	return mcp.Deny(mcp.TokenInvalid, "The request holds a token (enc_…) for personal data, and none opens here. Leave it out, or use a tool that may receive it.").
+	return decision.Deny(decision.TokenInvalid, "The request holds a token (enc_…) for personal data, and none opens here. Leave it out, or use a tool that may receive it.").
 		Because("a token was sent where none opens")
 }
 
@@ -55,7 +55,7 @@ type opener struct {
 	inputs  []strictjson.Value
 	patch   *strictjson.Patch
 	opened  Opened
-	denial  *mcp.Denial
+	denial  *decision.Denial
 	// context is what a sibling says of the tokens in the current string.
 	context []string
 	// path leads to the current value, and places holds the schemas of as many of its steps as were needed.
@@ -208,6 +208,6 @@ func (o *opener) admit(token string, scope schema.Scope) (Value, spelling, *toke
 
 func (o *opener) refuse(text, cause string) {
 	if o.denial == nil {
-		o.denial = mcp.Deny(mcp.TokenInvalid, "%s", text).Because("%s", cause)
+		o.denial = decision.Deny(decision.TokenInvalid, "%s", text).Because("%s", cause)
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"testing"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 )
 
-func open(p *Policy, args string, grant Grant, inputs ...string) (string, Opened, *mcp.Denial) {
+func open(p *Policy, args string, grant Grant, inputs ...string) (string, Opened, *decision.Denial) {
 	var patch strictjson.Patch
 	var schemas []strictjson.Value
 	for _, input := range inputs {
@@ -70,7 +70,7 @@ func TestTokensOpenOnlyWhereGranted(t *testing.T) {
 		{nil, everything, `{` + token + `:1}`, false},
 	} {
 		_, opened, d := open(c.policy, c.args, c.grant)
-		if c.opens != (d == nil) || d != nil && (d.Reason != mcp.TokenInvalid || opened != nil || strings.Contains(d.Text+d.Detail, anSSN)) {
+		if c.opens != (d == nil) || d != nil && (d.Reason != decision.TokenInvalid || opened != nil || strings.Contains(d.Text+d.Detail, anSSN)) {
 			t.Errorf("%s with %v: %v", shown(c.args), c.grant, d)
 		}
 	}

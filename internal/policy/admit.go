@@ -4,11 +4,11 @@ import (
 	"cmp"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 )
 
 // Admit decides whether the caller may reach the server at all.
-func (s *Server) Admit(c *Caller) (pos config.Pos, d *mcp.Denial) {
+func (s *Server) Admit(c *Caller) (pos config.Pos, d *decision.Denial) {
 	if c.Key != nil && !within(c.Key.Servers, s.config.Name) {
 		return pos, notAllowed("This virtual key is not valid for this server.").Because("key %s does not cover the server", c.Key.ID)
 	}
@@ -28,7 +28,7 @@ func (s *Server) Admit(c *Caller) (pos config.Pos, d *mcp.Denial) {
 	return pos, nil
 }
 
-func (s *Server) checkRegistry(c *Caller, key string, only config.Principals) (config.Pos, *mcp.Denial) {
+func (s *Server) checkRegistry(c *Caller, key string, only config.Principals) (config.Pos, *decision.Denial) {
 	switch pos, f := s.config.At(key), fitOfAll(&only, c); {
 	case f.selects:
 		return pos, nil
@@ -40,7 +40,7 @@ func (s *Server) checkRegistry(c *Caller, key string, only config.Principals) (c
 }
 
 // checkDelegation wants a rule for each agent in the chain.
-func (s *Server) checkDelegation(c *Caller) (config.Pos, *mcp.Denial) {
+func (s *Server) checkDelegation(c *Caller) (config.Pos, *decision.Denial) {
 	for _, actor := range c.Actors {
 		if pos, d := s.mayActFor(c, actor); d != nil {
 			return pos, d
@@ -49,7 +49,7 @@ func (s *Server) checkDelegation(c *Caller) (config.Pos, *mcp.Denial) {
 	return s.mayActFor(c, c.Agent)
 }
 
-func (s *Server) mayActFor(c *Caller, through string) (config.Pos, *mcp.Denial) {
+func (s *Server) mayActFor(c *Caller, through string) (config.Pos, *decision.Denial) {
 	var lacks part
 	for i := range s.identity.Delegation {
 		rule := &s.identity.Delegation[i]
@@ -69,6 +69,6 @@ func (s *Server) mayActFor(c *Caller, through string) (config.Pos, *mcp.Denial) 
 // within reports whether a list, which restricts nothing if it is omitted, covers name.
 func within(globs config.Globs, name string) bool { return globs == nil || globs.Match(name) }
 
-func notAllowed(what string) *mcp.Denial {
-	return mcp.Deny(mcp.NotAllowed, "%s Do not retry; if it is needed, tell the user to ask an operator for access.", what)
+func notAllowed(what string) *decision.Denial {
+	return decision.Deny(decision.NotAllowed, "%s Do not retry; if it is needed, tell the user to ask an operator for access.", what)
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 )
 
@@ -26,7 +26,7 @@ func (t *Tool) Bound() []string { return t.bound }
 
 // Bind sets the bound arguments in the object args, whatever the client sent. It
 // removes keys that a server which ignores case would take for one of them.
-func (t *Tool) Bind(c *Caller, args strictjson.Value, patch *strictjson.Patch) (config.Pos, *mcp.Denial) {
+func (t *Tool) Bind(c *Caller, args strictjson.Value, patch *strictjson.Patch) (config.Pos, *decision.Denial) {
 	if len(t.bound) == 0 {
 		return config.Pos{}, nil
 	}
@@ -37,7 +37,7 @@ func (t *Tool) Bind(c *Caller, args strictjson.Value, patch *strictjson.Patch) (
 		}
 	}
 	if args.Kind() != strictjson.Object {
-		return pos, mcp.Deny(mcp.InvalidArguments, "The arguments must be a JSON object. Send one and retry.").Because("the arguments are not an object")
+		return pos, decision.Deny(decision.InvalidArguments, "The arguments must be a JSON object. Send one and retry.").Because("the arguments are not an object")
 	}
 	for key, member := range args.Members() {
 		if !slices.Contains(t.bound, key) && t.foldsToBound(key) {

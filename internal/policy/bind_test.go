@@ -3,7 +3,7 @@ package policy
 import (
 	"testing"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 )
 
@@ -21,8 +21,8 @@ func TestBoundArgumentComesFromTheIdentity(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-	expect(t, denial(tool.Bind(&Caller{User: "ann"}, parse(`{"tenant_id":"acme"}`), new(strictjson.Patch))), mcp.Unauthenticated)
-	expect(t, denial(tool.Bind(&ann, strictjson.Value{}, new(strictjson.Patch))), mcp.InvalidArguments)
+	expect(t, denial(tool.Bind(&Caller{User: "ann"}, parse(`{"tenant_id":"acme"}`), new(strictjson.Patch))), decision.Unauthenticated)
+	expect(t, denial(tool.Bind(&ann, strictjson.Value{}, new(strictjson.Patch))), decision.InvalidArguments)
 }
 
 func TestBoundArgumentLeavesTheListedSchema(t *testing.T) {

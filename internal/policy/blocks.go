@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/store"
 )
 
@@ -88,7 +88,7 @@ func (b *Blocks) all() []*Block {
 }
 
 // Blocked denies a tool that the config or an operator has switched off. A stored block has no place.
-func (p *Policy) Blocked(b *Blocks, server, tool string) (config.Pos, *mcp.Denial) {
+func (p *Policy) Blocked(b *Blocks, server, tool string) (config.Pos, *decision.Denial) {
 	for i := range p.blocks {
 		if block := &p.blocks[i]; block.Server.Match(server) && block.Tool.Match(tool) {
 			return block.Pos, blocked(block.Server, block.Tool, block.Reason)
@@ -109,7 +109,7 @@ func (p *Policy) HasBlocks(b *Blocks, server string) bool {
 }
 
 // The operator's reason can describe an incident, so the model is not told it.
-func blocked(server, tool config.Glob, reason string) *mcp.Denial {
-	return mcp.Deny(mcp.Blocked, "An operator has switched this tool off. Do not retry; tell the user that it is unavailable.").
+func blocked(server, tool config.Glob, reason string) *decision.Denial {
+	return decision.Deny(decision.Blocked, "An operator has switched this tool off. Do not retry; tell the user that it is unavailable.").
 		Because("block %.200q %.200q: %.500q", server, tool, reason)
 }

@@ -5,14 +5,14 @@ import (
 	"strings"
 	"testing"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 )
 
 func TestBlockHoldsAcrossRestartsUntilItIsRemoved(t *testing.T) {
 	p, s := must(compile("servers: {}")), openStore(t)
 	must(0, must(OpenBlocks(t.Context(), s)).Add(t.Context(), Block{Server: "c*", Tool: "send_*", Reason: "incident 7"}))
 	blocks := must(OpenBlocks(t.Context(), s))
-	if d := denial(p.Blocked(blocks, "crm", "send_email")); d == nil || d.Reason != mcp.Blocked || strings.Contains(d.Text, "incident") || !strings.Contains(d.Detail, "incident 7") {
+	if d := denial(p.Blocked(blocks, "crm", "send_email")); d == nil || d.Reason != decision.Blocked || strings.Contains(d.Text, "incident") || !strings.Contains(d.Detail, "incident 7") {
 		t.Errorf("got %+v", d)
 	}
 	expect(t, denial(p.Blocked(blocks, "crm", "read")), pass)
@@ -32,7 +32,7 @@ func TestBlockHoldsAcrossRestartsUntilItIsRemoved(t *testing.T) {
 
 func TestConfigBlocksTools(t *testing.T) {
 	p := must(compile("blocks: [{server: crm, tool: '*'}]\nservers: {}"))
-	if pos, d := p.Blocked(nil, "crm", "any"); pos.Line != 2 || d == nil || d.Reason != mcp.Blocked || !p.HasBlocks(nil, "crm") {
+	if pos, d := p.Blocked(nil, "crm", "any"); pos.Line != 2 || d == nil || d.Reason != decision.Blocked || !p.HasBlocks(nil, "crm") {
 		t.Errorf("got %+v at %v", d, pos)
 	}
 	expect(t, denial(p.Blocked(nil, "hr", "any")), pass)

@@ -3,7 +3,7 @@ package policy
 import (
 	"time"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 )
 
 // Caller is a verified identity. The zero Caller is anonymous.
@@ -70,7 +70,7 @@ func (c *Caller) part(p part) *string {
 }
 
 // assert records what a verified source says. All such sources must agree.
-func (c *Caller) assert(p part, value string) *mcp.Denial {
+func (c *Caller) assert(p part, value string) *decision.Denial {
 	switch known := c.part(p); {
 	case *known == "":
 		*known = value
@@ -87,11 +87,11 @@ func (c *Caller) fill(p part, value string) {
 	}
 }
 
-func badCredentials(cause string) *mcp.Denial {
-	return mcp.Deny(mcp.Unauthenticated, "The credentials were refused: %s. Ask the user or an operator for valid ones.", cause).Because("%s", cause)
+func badCredentials(cause string) *decision.Denial {
+	return decision.Deny(decision.Unauthenticated, "The credentials were refused: %s. Ask the user or an operator for valid ones.", cause).Because("%s", cause)
 }
 
-func needs(p part) *mcp.Denial {
-	return mcp.Deny(mcp.Unauthenticated, "This needs a verified %s, and the request names none. Ask the user to sign in, or an operator for credentials.", p).
+func needs(p part) *decision.Denial {
+	return decision.Deny(decision.Unauthenticated, "This needs a verified %s, and the request names none. Ask the user to sign in, or an operator for credentials.", p).
 		Because("no verified %s", p)
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 )
 
 // Consent is whose agreement one call needs.
@@ -25,7 +25,7 @@ func (c *compiler) condition(at config.Pos, expression string) *Condition {
 }
 
 // Consent applies the contract's policy to a call. A condition that cannot be evaluated denies.
-func (t *Tool) Consent(f *Facts) (needed Consent, d *mcp.Denial) {
+func (t *Tool) Consent(f *Facts) (needed Consent, d *decision.Denial) {
 	applies := func(c *Condition) (holds bool) {
 		if c != nil && d == nil {
 			holds, d = t.Holds(c, f)
@@ -41,9 +41,9 @@ func (t *Tool) Consent(f *Facts) (needed Consent, d *mcp.Denial) {
 }
 
 // Entitle checks that the tool has the contract that its server requires, and the caller the token that the contract does.
-func (t *Tool) Entitle(c *Caller) (config.Pos, *mcp.Denial) {
+func (t *Tool) Entitle(c *Caller) (config.Pos, *decision.Denial) {
 	if server := t.server.config; server.RequireContract && t.contract.PermissionClass == "" {
-		return server.At("requireContract"), mcp.Deny(mcp.NotAllowed, "This tool has no contract, so it is unavailable until an operator writes one. Do not retry; tell the user, or do without it.").
+		return server.At("requireContract"), decision.Deny(decision.NotAllowed, "This tool has no contract, so it is unavailable until an operator writes one. Do not retry; tell the user, or do without it.").
 			Because("the tool has no contract")
 	}
 	required := t.contract.Credentials
@@ -54,7 +54,7 @@ func (t *Tool) Entitle(c *Caller) (config.Pos, *mcp.Denial) {
 		return required.Pos, needs("token")
 	}
 	if key, lack := shortfall(required, c.Claims); lack != "" {
-		return required.At(key), mcp.Deny(mcp.CredentialsInsufficient, "This tool needs a token %s. Ask the user to sign in for one, then call it again.", lack).
+		return required.At(key), decision.Deny(decision.CredentialsInsufficient, "This tool needs a token %s. Ask the user to sign in for one, then call it again.", lack).
 			Because("needs a token %s", lack)
 	}
 	return required.Pos, nil

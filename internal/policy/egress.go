@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 )
 
@@ -68,7 +68,7 @@ func (c *compiler) egress(cfg *config.Egress) *egress {
 func isIP(host string) bool { return strings.HasPrefix(host, "[") || endsInNumber.MatchString(host) }
 
 // CheckEgress denies arguments that name a host outside the tool's domains, or that cannot be parsed.
-func (t *Tool) CheckEgress(args strictjson.Value) (config.Pos, *mcp.Denial) {
+func (t *Tool) CheckEgress(args strictjson.Value) (config.Pos, *decision.Denial) {
 	e := t.egress
 	if e == nil {
 		return config.Pos{}, nil
@@ -86,7 +86,7 @@ func (t *Tool) CheckEgress(args strictjson.Value) (config.Pos, *mcp.Denial) {
 
 // follow checks what lies at the rest of a path. It passes through arrays, and
 // ignores the case of keys, as some servers do.
-func (e *egress) follow(v strictjson.Value, path string, to *destination) *mcp.Denial {
+func (e *egress) follow(v strictjson.Value, path string, to *destination) *decision.Denial {
 	switch kind := v.Kind(); {
 	case kind == strictjson.String && path == "":
 		return e.check(v.Text(), to.notation, "The argument "+to.name)
@@ -109,7 +109,7 @@ func (e *egress) follow(v strictjson.Value, path string, to *destination) *mcp.D
 	return nil
 }
 
-func (e *egress) check(text string, n *notation, subject string) *mcp.Denial {
+func (e *egress) check(text string, n *notation, subject string) *decision.Denial {
 	if text == "" {
 		return nil
 	}
@@ -118,12 +118,12 @@ func (e *egress) check(text string, n *notation, subject string) *mcp.Denial {
 		return unparsable(n, subject)
 	}
 	if slices.ContainsFunc(hosts, func(host string) bool { return !e.domains.Match(host) }) {
-		return mcp.Deny(mcp.EgressDenied, "%s names a destination that this tool may not reach. Use one of these domains, or tell the user: [%s].", subject, e.listed).
+		return decision.Deny(decision.EgressDenied, "%s names a destination that this tool may not reach. Use one of these domains, or tell the user: [%s].", subject, e.listed).
 			Because("%s names a host outside egress.domains", subject)
 	}
 	return nil
 }
 
-func unparsable(n *notation, subject string) *mcp.Denial {
-	return mcp.Deny(mcp.EgressDenied, "%s does not name its destination clearly. Write %s.", subject, n.hint).Because("%s cannot be parsed", subject)
+func unparsable(n *notation, subject string) *decision.Denial {
+	return decision.Deny(decision.EgressDenied, "%s does not name its destination clearly. Write %s.", subject, n.hint).Because("%s cannot be parsed", subject)
 }

@@ -7,13 +7,13 @@ import (
 
 	"pgregory.net/rapid"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 )
 
 const domains = `domains: [OK.example., "*.cdn.example", bücher.example, strasse.example, 192.0.2.1, "2001:db8::1"]`
 
-func checkTexts(t *testing.T, tool *Tool, key string, want mcp.Reason, texts ...string) {
+func checkTexts(t *testing.T, tool *Tool, key string, want decision.Reason, texts ...string) {
 	t.Helper()
 	for _, text := range texts {
 		d := denial(tool.CheckEgress(parse(`{"` + key + `":` + strictjson.Quote(text) + `}`)))
@@ -28,7 +28,7 @@ func TestEgressParsesURLs(t *testing.T) {
 	checkTexts(t, tool, "u", pass,
 		"https://ok.example", "HTTPS://Ok.Example.:8443/a@evil.test?b=https://c#d", "wss://a.b.cdn.example/", "https://BÜCHER.example/", "https://xn--bcher-kva.example",
 		"http://192.0.2.1/", "http://[2001:DB8:0::1]:80/", "http://[::ffff:192.0.2.1]/", "ok.example", "", "mailto:a@ok.example?subject=Hi", "https://r3---a_b.cdn.example")
-	checkTexts(t, tool, "u", mcp.EgressDenied,
+	checkTexts(t, tool, "u", decision.EgressDenied,
 		"https://evil.test", "https://ok.example.evil.test", "https://evilok.example", "https://a.ok.example", "https://cdn.example", "https://.cdn.example",
 		"https://ok.example@evil.test", "https://evil.test@ok.example", "https://ok.example:1@evil.test", `https://evil.test\@ok.example`, `https://ok.example\.evil.test`,
 		"https://evil.test#@ok.example", "https://evil.test?.cdn.example", "https://evil.test%2f.cdn.example", "https://evil.test／.cdn.example", "https://evil.test℀.cdn.example",
@@ -42,7 +42,7 @@ func TestEgressParsesURLs(t *testing.T) {
 func TestEgressParsesRecipients(t *testing.T) {
 	tool := toolWith("egress: {" + domains + ", emails: [e]}")
 	checkTexts(t, tool, "e", pass, "a@ok.example", "A+b@OK.EXAMPLE", `"Doe, Jo" <a@ok.example>, b@x.cdn.example; c@bücher.example`, "Zoë <o'neil@ok.example>")
-	checkTexts(t, tool, "e", mcp.EgressDenied,
+	checkTexts(t, tool, "e", decision.EgressDenied,
 		"a@evil.test", "a@evil.test, b@ok.example", "a@ok.example;b@evil.test", "a@evil.test b@ok.example", "a@ok.example <b@evil.test>", `"a@evil.test" <b@ok.example>`,
 		`"a@evil.test"@ok.example`, "a@evil.test@ok.example", "a%evil.test@ok.example", "evil.test!a@ok.example", "a@ok.example (b@evil.test)", "a@ok.example\r\nBcc: b@evil.test",
 		"=?utf-8?q?a=40evil.test=3e?=@ok.example", "a＠evil.test@ok.example", "<@evil.test:a@ok.example>", "all: a@evil.test;", "root", "a@[192.0.2.9]", ",")
@@ -50,16 +50,16 @@ func TestEgressParsesRecipients(t *testing.T) {
 
 func TestEgressFollowsPathsThroughArraysAndCase(t *testing.T) {
 	tool := toolWith("egress: {" + domains + ", urls: [links], emails: [message.to]}")
-	for args, want := range map[string]mcp.Reason{
+	for args, want := range map[string]decision.Reason{
 		`{"message":{"to":["a@ok.example"],"body":"https://evil.test"},"links":null}`: pass,
 		`{"messages":{"to":"a@evil.test"}}`:                                           pass,
-		`{"message":[{"to":"a@ok.example"},{"to":["a@evil.test"]}]}`:                  mcp.EgressDenied,
-		`{"message":{"to":"a@ok.example","TO":"a@evil.test"}}`:                        mcp.EgressDenied,
-		`{"message.to":"a@evil.test"}`:                                                mcp.EgressDenied,
-		`{"message":"{\"to\":\"a@evil.test\"}"}`:                                      mcp.EgressDenied,
-		`{"linKſ":["https://ok.example",["https://evil.test"]]}`:                      mcp.EgressDenied,
-		`{"links":{"https://evil.test":null}}`:                                        mcp.EgressDenied,
-		`{"links":3221225985}`:                                                        mcp.EgressDenied,
+		`{"message":[{"to":"a@ok.example"},{"to":["a@evil.test"]}]}`:                  decision.EgressDenied,
+		`{"message":{"to":"a@ok.example","TO":"a@evil.test"}}`:                        decision.EgressDenied,
+		`{"message.to":"a@evil.test"}`:                                                decision.EgressDenied,
+		`{"message":"{\"to\":\"a@evil.test\"}"}`:                                      decision.EgressDenied,
+		`{"linKſ":["https://ok.example",["https://evil.test"]]}`:                      decision.EgressDenied,
+		`{"links":{"https://evil.test":null}}`:                                        decision.EgressDenied,
+		`{"links":3221225985}`:                                                        decision.EgressDenied,
 	} {
 		expect(t, denial(tool.CheckEgress(parse(args))), want, args)
 	}
@@ -70,14 +70,14 @@ func TestEgressSearchesAllArgumentsIfNoneIsNamed(t *testing.T) {
 	checkTexts(t, tool, "text", pass,
 		"Note: meet @ann at 10:30 @ the office.", "See (https://ok.example/a), or write to a@ok.example.", "report.pdf", "3.14", "2030-01-02T09:00:00Z", "ok.example", "std::vector",
 		"https://ok.example/a has the details.", "// a comment", "Data: none")
-	checkTexts(t, tool, "text", mcp.EgressDenied,
+	checkTexts(t, tool, "text", decision.EgressDenied,
 		"https://evil.test", "See ![x](https://evil.test/a).", "[https://ok.example/](https://evil.test)", "Write to a@evil.test.", "evil.com/a", "evil.com:80", "ht\ntps://evil.test",
 		"//evil.test", `\\evil.test\a`, "http:evil.test", "file:/etc/passwd", "gopher://ok.example", "192.0.2.9/a", "0300.0.2.9", "localhost:80", "[::1]:80", "db.internal", "evil。com",
 		"https://ok.example/a https://evil.test", "https://ok.example @evil.test", "https://ok.example\n.evil.test", "https://ok.example\t@evil")
-	checkTexts(t, tool, "callbackUrl", mcp.EgressDenied, "intranet/a")
-	checkTexts(t, tool, "BCC", mcp.EgressDenied, "root")
+	checkTexts(t, tool, "callbackUrl", decision.EgressDenied, "intranet/a")
+	checkTexts(t, tool, "BCC", decision.EgressDenied, "root")
 	for _, args := range []string{`{"a":[{"b":"https://evil.test"}]}`, `{"https://evil.test":1}`, `{"host":3221225985}`} {
-		expect(t, denial(tool.CheckEgress(parse(args))), mcp.EgressDenied, args)
+		expect(t, denial(tool.CheckEgress(parse(args))), decision.EgressDenied, args)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 )
 
@@ -57,7 +57,7 @@ func (e *evaluation) fail(fault string) ref.Val {
 	return types.NewErrFromString(fault)
 }
 
-func (e *evaluation) holds(c *Condition) (bool, *mcp.Denial) {
+func (e *evaluation) holds(c *Condition) (bool, *decision.Denial) {
 	e.condition, e.lacks = c, ""
 	out, _, err := c.program.Eval(e)
 	verdict, isBool := out.(types.Bool)
@@ -71,7 +71,7 @@ func (e *evaluation) holds(c *Condition) (bool, *mcp.Denial) {
 	default:
 		cause = classify(err)
 	}
-	return false, mcp.Deny(mcp.RuleDenied, "A rule could not be checked: %s.", cause).Because("the rule at %s could not be evaluated: %s", c.pos.Where(), cause)
+	return false, decision.Deny(decision.RuleDenied, "A rule could not be checked: %s.", cause).Because("the rule at %s could not be evaluated: %s", c.pos.Where(), cause)
 }
 
 // classify stands in for CEL's own messages, which quote values.

@@ -1,27 +1,39 @@
 package policy
 
 import (
+	"cmp"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
+	"toolpin/internal/header"
+	"toolpin/internal/store"
 )
 
 // Credentials is what Envoy says about a request.
 type Credentials struct {
-	Headers mcp.Headers
+	Headers header.List
 	// JWT is jwt_authn's metadata namespace: claims by payload key.
 	JWT map[string]any
 	// PeerURI is the attribute connection.uri_san_peer_certificate.
 	PeerURI string
 }
 
+// Fingerprint tells apart the secrets that only the server can check. It is empty if there are none.
+func (c *Credentials) Fingerprint() string {
+	secrets := []string{c.Headers.Get("authorization"), c.Headers.Get("x-api-key"), c.Headers.Get("api-key"), c.Headers.Get("cookie")}
+	if cmp.Or(secrets...) == "" {
+		return ""
+	}
+	return store.Hash(secrets...)
+}
+
 // Identify says who is calling. Tokens and a virtual key must agree; the client's
 // certificate, then trusted headers, fill only what those leave empty. keys may be nil.
-func (p *Policy) Identify(c Credentials, keys *Keys) (Caller, *mcp.Denial) {
+func (p *Policy) Identify(c Credentials, keys *VirtualKeys) (Caller, *decision.Denial) {
 	var caller Caller
 	if d := caller.readTokens(c.JWT, &p.identity.JWT); d != nil {
 		return Caller{}, d
@@ -37,7 +49,7 @@ func (p *Policy) Identify(c Credentials, keys *Keys) (Caller, *mcp.Denial) {
 }
 
 // Suppose completes a caller whom an operator describes. Its claims count as they would in a verified token.
-func (p *Policy) Suppose(c Caller) (Caller, *mcp.Denial) {
+func (p *Policy) Suppose(c Caller) (Caller, *decision.Denial) {
 	if d := c.readClaims(c.Claims, &p.identity.JWT); d != nil {
 		return Caller{}, d
 	}
@@ -45,7 +57,7 @@ func (p *Policy) Suppose(c Caller) (Caller, *mcp.Denial) {
 	return c, nil
 }
 
-func (c *Caller) readKey(headers mcp.Headers, keys *Keys) *mcp.Denial {
+func (c *Caller) readKey(headers header.List, keys *VirtualKeys) *decision.Denial {
 	presented := ""
 	for _, h := range headers {
 		switch secret, found := keyIn(h); {
@@ -75,7 +87,7 @@ func (c *Caller) readKey(headers mcp.Headers, keys *Keys) *mcp.Denial {
 }
 
 // KeyHeaders names the headers that carry a virtual key. The server must not see them.
-func KeyHeaders(headers mcp.Headers) (names []string) {
+func KeyHeaders(headers header.List) (names []string) {
 	for _, h := range headers {
 		if _, found := keyIn(h); found {
 			names = append(names, h.Name)
@@ -86,7 +98,7 @@ func KeyHeaders(headers mcp.Headers) (names []string) {
 
 // keyIn also finds a key under another scheme than Bearer, or joined to another
 // value by a proxy, so that a misplaced key is not passed on.
-func keyIn(h mcp.Header) (secret string, found bool) {
+func keyIn(h header.Field) (secret string, found bool) {
 	switch h.Name {
 	case "x-toolpin-key":
 		return h.Value, true
@@ -113,7 +125,7 @@ func (c *Caller) readPeer(uri, fills string) {
 	}
 }
 
-func (c *Caller) readHeaders(headers mcp.Headers, trusted *config.IdentityHeaders) *mcp.Denial {
+func (c *Caller) readHeaders(headers header.List, trusted *config.IdentityHeaders) *decision.Denial {
 	for i, name := range [...]string{trusted.User, trusted.Agent, trusted.Tenant} {
 		if name == "" {
 			continue

@@ -6,23 +6,24 @@ import (
 	"strings"
 	"testing"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
+	"toolpin/internal/header"
 )
 
-func headers(pairs ...string) (hs mcp.Headers) {
+func headers(pairs ...string) (hs header.List) {
 	for pair := range slices.Chunk(pairs, 2) {
-		hs = append(hs, mcp.Header{Name: pair[0], Value: pair[1]})
+		hs = append(hs, header.Field{Name: pair[0], Value: pair[1]})
 	}
 	return hs
 }
 
 func TestIdentityComesOnlyFromVerifiedSources(t *testing.T) {
 	const trusted, peer, refused = "headers: {user: X-User, tenant: x-tenant}", "spiffe://td/ns/a/sa/b", "refused"
-	keys := must(OpenKeys(t.Context(), openStore(t)))
+	keys := must(OpenVirtualKeys(t.Context(), openStore(t)))
 	key := addKey(t, keys, KeySpec{User: "ann", Agent: "ci"})
 	for _, c := range []struct {
 		name, identity, jwt, peer string
-		headers                   mcp.Headers
+		headers                   header.List
 		want                      string
 	}{
 		{name: "anonymous", want: "||"},
@@ -69,7 +70,7 @@ func TestIdentityComesOnlyFromVerifiedSources(t *testing.T) {
 			}
 			caller, d := must(compile("identity: {"+c.identity+"}\nservers: {}")).Identify(credentials, keys)
 			got := strings.Join(append([]string{caller.User, caller.Agent, caller.Tenant}, caller.Actors...), "|")
-			if d != nil && d.Reason == mcp.Unauthenticated && got == "||" {
+			if d != nil && d.Reason == decision.Unauthenticated && got == "||" {
 				got = refused
 			}
 			if got != c.want {
@@ -80,7 +81,7 @@ func TestIdentityComesOnlyFromVerifiedSources(t *testing.T) {
 }
 
 func TestKeyHeadersSpareTheServersOwnToken(t *testing.T) {
-	for want, hs := range map[string]mcp.Headers{
+	for want, hs := range map[string]header.List{
 		"x-toolpin-key": headers("authorization", "Bearer eyJ.atpk_b.c", "x-toolpin-key", "anything"),
 		"authorization": headers("accept", "tpk_a", "authorization", "Bearer other,Bearer tpk_a"),
 	} {

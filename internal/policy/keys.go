@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/store"
 )
 
@@ -44,7 +44,7 @@ type Key struct {
 	RevokedAt time.Time `json:"revokedAt,omitzero"`
 }
 
-// NewKey checks a spec and makes a key, which works once [Keys.Add] has stored it.
+// NewKey checks a spec and makes a key, which works once [VirtualKeys.Add] has stored it.
 func NewKey(spec KeySpec) (secret string, key Key, err error) {
 	now := time.Now().UTC()
 	switch {
@@ -63,44 +63,44 @@ func (k *Key) covers(t Target) bool {
 	return k.Tools == nil || t.Kind == RequestTarget || t.Kind == ToolTarget && k.Tools.Match(t.Name)
 }
 
-// Keys holds the virtual keys under the hashes of their secrets. A secret has
+// VirtualKeys holds the virtual keys under the hashes of their secrets. A secret has
 // 130 random bits, so a fast hash is enough.
-type Keys struct{ table table[Key] }
+type VirtualKeys struct{ table table[Key] }
 
-// OpenKeys loads the stored keys.
-func OpenKeys(ctx context.Context, s store.Store) (*Keys, error) {
-	k := new(Keys)
+// OpenVirtualKeys loads the stored keys.
+func OpenVirtualKeys(ctx context.Context, s store.Store) (*VirtualKeys, error) {
+	k := new(VirtualKeys)
 	return k, k.table.open(ctx, s, KeyPrefix)
 }
 
 // Reload picks up what other replicas changed. If it fails, the keys stay as they were.
-func (k *Keys) Reload(ctx context.Context) error { return k.table.reload(ctx) }
+func (k *VirtualKeys) Reload(ctx context.Context) error { return k.table.reload(ctx) }
 
 // Unchanged returns a context that ends at the next change to any key.
-func (k *Keys) Unchanged() context.Context { return k.table.current.Load().current }
+func (k *VirtualKeys) Unchanged() context.Context { return k.table.current.Load().current }
 
 // Add stores a key from [NewKey].
-func (k *Keys) Add(ctx context.Context, secret string, key Key) error {
+func (k *VirtualKeys) Add(ctx context.Context, secret string, key Key) error {
 	return k.table.put(ctx, store.Hash(secret), &key)
 }
 
 // List returns every key, revoked and expired ones too, the oldest first.
-func (k *Keys) List() []Key {
+func (k *VirtualKeys) List() []Key {
 	return k.table.list(func(a, b Key) int { return a.CreatedAt.Compare(b.CreatedAt) })
 }
 
 // Find returns the key with this id, or [ErrNoKey].
-func (k *Keys) Find(ctx context.Context, id string) (Key, error) {
+func (k *VirtualKeys) Find(ctx context.Context, id string) (Key, error) {
 	_, key, err := k.find(ctx, id)
 	return key, err
 }
 
-func (k *Keys) find(ctx context.Context, id string) (hash string, key Key, err error) {
+func (k *VirtualKeys) find(ctx context.Context, id string) (hash string, key Key, err error) {
 	return k.table.find(ctx, func(key *Key) bool { return key.ID == id }, fmt.Errorf("%w: %.100q", ErrNoKey, id))
 }
 
 // Revoke ends a key for good, or returns [ErrNoKey]. Revoking it again changes nothing.
-func (k *Keys) Revoke(ctx context.Context, id string) error {
+func (k *VirtualKeys) Revoke(ctx context.Context, id string) error {
 	hash, key, err := k.find(ctx, id)
 	if err != nil || !key.RevokedAt.IsZero() {
 		return err
@@ -109,7 +109,7 @@ func (k *Keys) Revoke(ctx context.Context, id string) error {
 	return k.table.put(ctx, hash, &key)
 }
 
-func (k *Keys) verify(secret string) (*Key, *mcp.Denial) {
+func (k *VirtualKeys) verify(secret string) (*Key, *decision.Denial) {
 	var key *Key
 	if k != nil {
 		key = k.table.current.Load().byName[store.Hash(secret)]

@@ -15,7 +15,7 @@ import (
 	"github.com/openfga/go-sdk/telemetry"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/printable"
 	"toolpin/internal/store"
 )
@@ -65,7 +65,7 @@ func (c *compiler) relations(cfg *config.OpenFGA) *relations {
 
 // Related asks OpenFGA which of the tools the caller may call. It returns nil
 // and nil if the server does not use OpenFGA, and denies if there is no clear answer.
-func (s *Server) Related(ctx context.Context, c *Caller, tools []string) (allowed []bool, _ *mcp.Denial) {
+func (s *Server) Related(ctx context.Context, c *Caller, tools []string) (allowed []bool, _ *decision.Denial) {
 	if s.relations == nil {
 		return nil, nil
 	}
@@ -82,11 +82,11 @@ func (s *Server) Related(ctx context.Context, c *Caller, tools []string) (allowe
 }
 
 // Unrelated is the denial for a tool that [Server.Related] does not allow.
-func (s *Server) Unrelated() (config.Pos, *mcp.Denial) {
+func (s *Server) Unrelated() (config.Pos, *decision.Denial) {
 	return s.config.At("openfga"), notAllowed("This caller may not use this tool.").Because("OpenFGA has no %s relation", s.relations.config.Relation)
 }
 
-func (r *relations) related(ctx context.Context, q question, tools []string) ([]bool, *mcp.Denial) {
+func (r *relations) related(ctx context.Context, q question, tools []string) ([]bool, *decision.Denial) {
 	allowed := make([]bool, len(tools))
 	var open []int
 	var objects []string
@@ -146,12 +146,12 @@ func (r *relations) askBatch(ctx context.Context, q question, objects []string, 
 	return allowed, nil
 }
 
-func (r *relations) unanswered(ctx context.Context, err error) *mcp.Denial {
+func (r *relations) unanswered(ctx context.Context, err error) *decision.Denial {
 	const text = "Permissions could not be checked, so nothing was run. Try again shortly."
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return mcp.Deny(mcp.Timeout, text).Because("OpenFGA did not answer within %s (openfga.timeout)", r.config.Timeout)
+		return decision.Deny(decision.Timeout, text).Because("OpenFGA did not answer within %s (openfga.timeout)", r.config.Timeout)
 	}
-	return mcp.Deny(mcp.StoreUnavailable, text).Because("OpenFGA: %s", printable.Line(printable.Clip(err.Error(), 500)))
+	return decision.Deny(decision.StoreUnavailable, text).Because("OpenFGA: %s", printable.Line(printable.Clip(err.Error(), 500)))
 }
 
 // fgaID escapes what OpenFGA reads as syntax (: # * and space), so that no name

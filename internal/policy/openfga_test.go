@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"pgregory.net/rapid"
+	"toolpin/internal/decision"
 
-	"toolpin/internal/mcp"
+	"pgregory.net/rapid"
 )
 
 // These tests cover faults and caching. e2e/full/openfga asks the real server.
@@ -56,7 +56,7 @@ func TestUnclearAnswerDeniesAndIsNotKept(t *testing.T) {
 		s := askingStub(t, "timeout: 1m", answering(&asked, status, body))
 		for range 2 {
 			_, d := s.Related(t.Context(), &ann, []string{"a", "b"})
-			expect(t, d, mcp.StoreUnavailable, body)
+			expect(t, d, decision.StoreUnavailable, body)
 		}
 		if asked.Load() != 2 {
 			t.Errorf("%s: asked %d times", body, asked.Load())
@@ -67,9 +67,9 @@ func TestUnclearAnswerDeniesAndIsNotKept(t *testing.T) {
 func TestSilentOpenFGADenies(t *testing.T) {
 	s := askingStub(t, "timeout: 10ms", func(http.ResponseWriter, *http.Request) { <-t.Context().Done() })
 	_, d := s.Related(t.Context(), &ann, []string{"t"})
-	expect(t, d, mcp.Timeout)
+	expect(t, d, decision.Timeout)
 	_, d = s.Related(t.Context(), &Caller{}, []string{"t"})
-	expect(t, d, mcp.Unauthenticated)
+	expect(t, d, decision.Unauthenticated)
 }
 
 func TestServerWithoutOpenFGAAsksNothing(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 )
 
 // TargetKind is a kind of thing that access rules cover.
@@ -58,7 +58,7 @@ func (c *compiler) accessRules(rules []config.AccessRule) (compiled []accessRule
 }
 
 // Permit applies the virtual key's scope, then the deny rules, then the allow rules.
-func (s *Server) Permit(c *Caller, t Target) (config.Pos, *mcp.Denial) {
+func (s *Server) Permit(c *Caller, t Target) (config.Pos, *decision.Denial) {
 	if c.Key != nil && !c.Key.covers(t) {
 		return config.Pos{}, notAllowed("This virtual key is not valid for this "+string(t.Kind)+".").Because("key %s does not cover the %s", c.Key.ID, t.Kind)
 	}
@@ -69,7 +69,7 @@ func (s *Server) Permit(c *Caller, t Target) (config.Pos, *mcp.Denial) {
 	var uri resource
 	if t.Kind == ResourceTarget {
 		if len(t.Name) > maxURI {
-			return config.Pos{}, mcp.Deny(mcp.TooLarge, "The resource's URI is longer than the %d bytes that access rules read. Use a shorter one.", maxURI).Because("the URI is too long")
+			return config.Pos{}, decision.Deny(decision.TooLarge, "The resource's URI is longer than the %d bytes that access rules read. Use a shorter one.", maxURI).Because("the URI is too long")
 		}
 		uri = readResource(t.Name)
 	}
@@ -82,7 +82,7 @@ func (s *Server) Permit(c *Caller, t Target) (config.Pos, *mcp.Denial) {
 	return s.checkAllow(c, t, &uri)
 }
 
-func (s *Server) checkDeny(c *Caller, t Target, uri *resource) (config.Pos, *mcp.Denial) {
+func (s *Server) checkDeny(c *Caller, t Target, uri *resource) (config.Pos, *decision.Denial) {
 	for i := range s.deny {
 		r := &s.deny[i]
 		if !r.forbids(t, uri) {
@@ -97,7 +97,7 @@ func (s *Server) checkDeny(c *Caller, t Target, uri *resource) (config.Pos, *mcp
 	return config.Pos{}, nil
 }
 
-func (s *Server) checkAllow(c *Caller, t Target, uri *resource) (config.Pos, *mcp.Denial) {
+func (s *Server) checkAllow(c *Caller, t Target, uri *resource) (config.Pos, *decision.Denial) {
 	var undecided *accessRule
 	var lacks part
 	for i := range s.allow {
@@ -120,10 +120,10 @@ func (s *Server) checkAllow(c *Caller, t Target, uri *resource) (config.Pos, *mc
 	return s.config.At("allow"), refuse(t, uri).Because("no allow rule covers the %s", t.Kind)
 }
 
-func refuse(t Target, uri *resource) *mcp.Denial {
+func refuse(t Target, uri *resource) *decision.Denial {
 	switch {
 	case uri.ambiguous:
-		return mcp.Deny(mcp.NotAllowed, "The resource's URI has %s. Use its plain form, as the server lists it.", ambiguities)
+		return decision.Deny(decision.NotAllowed, "The resource's URI has %s. Use its plain form, as the server lists it.", ambiguities)
 	case t.Kind == RequestTarget:
 		return notAllowed("The server may not send this caller a request for " + t.Name + ".")
 	default:

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
+	"toolpin/internal/decision"
 
-	"toolpin/internal/mcp"
+	"pgregory.net/rapid"
 )
 
 var ann = Caller{User: "ann", Agent: "bot", Tenant: "acme"}
@@ -23,22 +23,22 @@ func TestAdmission(t *testing.T) {
 	for _, c := range []struct {
 		identity, server string
 		caller           Caller
-		want             mcp.Reason
+		want             decision.Reason
 	}{
 		{"", "", Caller{}, pass},
 		{"", "agents: [b*], tenants: [acme]", ann, pass},
-		{"", "agents: [other]", ann, mcp.NotAllowed},
-		{"", "agents: [bot]", annThrough("other"), mcp.NotAllowed},
-		{"", "agents: ['*']", Caller{User: "ann"}, mcp.Unauthenticated},
-		{"", "tenants: [globex]", ann, mcp.NotAllowed},
-		{"", "tenants: []", Caller{}, mcp.NotAllowed},
+		{"", "agents: [other]", ann, decision.NotAllowed},
+		{"", "agents: [bot]", annThrough("other"), decision.NotAllowed},
+		{"", "agents: ['*']", Caller{User: "ann"}, decision.Unauthenticated},
+		{"", "tenants: [globex]", ann, decision.NotAllowed},
+		{"", "tenants: []", Caller{}, decision.NotAllowed},
 		{delegation, "", ann, pass},
 		{delegation, "", annThrough("planner"), pass},
-		{delegation, "", annThrough("planner", "other"), mcp.NotAllowed},
-		{delegation, "", Caller{User: "ann", Agent: "bot", Tenant: "globex"}, mcp.NotAllowed},
-		{delegation, "", Caller{User: "ann", Agent: "bot"}, mcp.Unauthenticated},
-		{delegation, "", Caller{}, mcp.Unauthenticated},
-		{"delegation: []", "", ann, mcp.NotAllowed},
+		{delegation, "", annThrough("planner", "other"), decision.NotAllowed},
+		{delegation, "", Caller{User: "ann", Agent: "bot", Tenant: "globex"}, decision.NotAllowed},
+		{delegation, "", Caller{User: "ann", Agent: "bot"}, decision.Unauthenticated},
+		{delegation, "", Caller{}, decision.Unauthenticated},
+		{"delegation: []", "", ann, decision.NotAllowed},
 	} {
 		s := must(compile("identity: {" + c.identity + "}\nservers: {crm: {" + c.server + "}}")).Server("crm")
 		expect(t, denial(s.Admit(&c.caller)), c.want, fmt.Sprint(c))
@@ -52,35 +52,35 @@ func TestAccessRules(t *testing.T) {
 		server string
 		caller Caller
 		target Target
-		want   mcp.Reason
+		want   decision.Reason
 	}{
 		{"", Caller{}, read, pass},
 		{"", Caller{}, sampling, pass},
-		{"", ann, withTools, mcp.NotAllowed},
-		{"allow: []", ann, read, mcp.NotAllowed},
+		{"", ann, withTools, decision.NotAllowed},
+		{"allow: []", ann, read, decision.NotAllowed},
 		{"allow: [{tools: [r*]}]", Caller{}, read, pass},
-		{"allow: [{tools: ['*']}]", ann, prompt, mcp.NotAllowed},
-		{"allow: [{tools: ['*']}]", ann, file, mcp.NotAllowed},
-		{"allow: [{tools: ['*']}]", ann, sampling, mcp.NotAllowed},
+		{"allow: [{tools: ['*']}]", ann, prompt, decision.NotAllowed},
+		{"allow: [{tools: ['*']}]", ann, file, decision.NotAllowed},
+		{"allow: [{tools: ['*']}]", ann, sampling, decision.NotAllowed},
 		{"allow: [{prompts: [read]}]", ann, prompt, pass},
 		{"allow: [{users: [ann]}]", ann, file, pass},
-		{"allow: [{users: [ann]}]", ann, withTools, mcp.NotAllowed},
-		{"allow: [{users: [ann], tools: []}]", ann, read, mcp.NotAllowed},
-		{"allow: [{requests: [sampling]}]", ann, withTools, mcp.NotAllowed},
+		{"allow: [{users: [ann]}]", ann, withTools, decision.NotAllowed},
+		{"allow: [{users: [ann], tools: []}]", ann, read, decision.NotAllowed},
+		{"allow: [{requests: [sampling]}]", ann, withTools, decision.NotAllowed},
 		{"allow: [{requests: [samplingTools]}]", ann, withTools, pass},
-		{"allow: [{requests: [samplingTools]}], deny: [{requests: [sampling]}]", ann, withTools, mcp.NotAllowed},
-		{"allow: [{users: [ann], tenants: [globex]}]", ann, read, mcp.NotAllowed},
-		{"allow: [{users: ['*']}]", Caller{}, read, mcp.Unauthenticated},
+		{"allow: [{requests: [samplingTools]}], deny: [{requests: [sampling]}]", ann, withTools, decision.NotAllowed},
+		{"allow: [{users: [ann], tenants: [globex]}]", ann, read, decision.NotAllowed},
+		{"allow: [{users: ['*']}]", Caller{}, read, decision.Unauthenticated},
 		{"allow: [{users: [bob]}, {tools: [read]}]", Caller{}, read, pass},
-		{"allow: [{users: [bob], tools: [write]}]", Caller{}, read, mcp.NotAllowed},
-		{"allow: [{agents: [bot]}]", annThrough("other"), read, mcp.NotAllowed},
-		{"allow: [{}], deny: [{tools: [read]}]", ann, read, mcp.NotAllowed},
+		{"allow: [{users: [bob], tools: [write]}]", Caller{}, read, decision.NotAllowed},
+		{"allow: [{agents: [bot]}]", annThrough("other"), read, decision.NotAllowed},
+		{"allow: [{}], deny: [{tools: [read]}]", ann, read, decision.NotAllowed},
 		{"deny: [{tools: [read]}]", ann, prompt, pass},
-		{"deny: [{users: [ann]}]", ann, prompt, mcp.NotAllowed},
+		{"deny: [{users: [ann]}]", ann, prompt, decision.NotAllowed},
 		{"deny: [{users: [eve]}]", ann, read, pass},
-		{"deny: [{users: [eve]}]", Caller{}, read, mcp.Unauthenticated},
+		{"deny: [{users: [eve]}]", Caller{}, read, decision.Unauthenticated},
 		{"deny: [{users: [eve], tenants: [globex]}]", Caller{Tenant: "acme"}, read, pass},
-		{"deny: [{agents: [other]}]", annThrough("planner", "other"), read, mcp.NotAllowed},
+		{"deny: [{agents: [other]}]", annThrough("planner", "other"), read, decision.NotAllowed},
 	} {
 		expect(t, denial(crm(c.server).Permit(&c.caller, c.target)), c.want, fmt.Sprint(c))
 	}
@@ -106,7 +106,7 @@ func TestResourceCannotSlipPastADenyRule(t *testing.T) {
 		"https:///vault.example/a", "https://ｖault.example/a", "db://MAIN/secret table", "file:///a.pem?x",
 		"file://127.0.0.1/etc/passwd", "file://any/srv/key?x", "file://etc/passwd", "db://u@main/secret%20table", "db://u:p@MAIN/secret table#x",
 	} {
-		expect(t, denial(s.Permit(&ann, Target{ResourceTarget, uri})), mcp.NotAllowed, uri)
+		expect(t, denial(s.Permit(&ann, Target{ResourceTarget, uri})), decision.NotAllowed, uri)
 	}
 	for _, uri := range []string{"file:///etcetera/a", "file://documents/a", "db://u@main/other", "file:///srv/a..b", "file:///srv/100%25", "https://docs.example/a?b=c", "urn:isbn:1", "file:///{path}", "https://{host}/a", ""} {
 		expect(t, denial(s.Permit(&ann, Target{ResourceTarget, uri})), pass, uri)
@@ -114,7 +114,7 @@ func TestResourceCannotSlipPastADenyRule(t *testing.T) {
 }
 
 func TestOverlongURIIsRefused(t *testing.T) {
-	expect(t, denial(crm("deny: [{resources: [a]}]").Permit(&ann, Target{ResourceTarget, strings.Repeat("b", maxURI+1)})), mcp.TooLarge)
+	expect(t, denial(crm("deny: [{resources: [a]}]").Permit(&ann, Target{ResourceTarget, strings.Repeat("b", maxURI+1)})), decision.TooLarge)
 }
 
 func TestResourceCannotSlipOutOfAnAllowRule(t *testing.T) {
@@ -127,7 +127,7 @@ func TestResourceCannotSlipOutOfAnAllowRule(t *testing.T) {
 		"file:///docs/key#.md", "file:///docs/key%00.md", "file:///DOCS/a.md", "https://evil.test/.example.com/", "https://a.example.com@evil.test/",
 		"https://evil.test%2f.example.com/", "https://evil.test?.example.com/", "db://main/other?id=1",
 	} {
-		expect(t, denial(s.Permit(&ann, Target{ResourceTarget, uri})), mcp.NotAllowed, uri)
+		expect(t, denial(s.Permit(&ann, Target{ResourceTarget, uri})), decision.NotAllowed, uri)
 	}
 }
 
@@ -143,6 +143,6 @@ func TestNoSpellingOfADeniedPathPasses(t *testing.T) {
 			}
 			uri.WriteString(rapid.SampledFrom(spellings).Draw(t, "spelling"))
 		}
-		expect(t, denial(s.Permit(&ann, Target{ResourceTarget, uri.String()})), mcp.NotAllowed, uri.String())
+		expect(t, denial(s.Permit(&ann, Target{ResourceTarget, uri.String()})), decision.NotAllowed, uri.String())
 	})
 }

@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
+	"toolpin/internal/header"
 	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
 )
 
-const pass mcp.Reason = ""
+const pass decision.Reason = ""
 
 func TestMain(m *testing.M) {
 	must(0, flag.Set("rapid.seed", "1"))
@@ -51,12 +52,12 @@ func openStore(t testing.TB) *store.Embedded {
 	return s
 }
 
-func denial(_ config.Pos, d *mcp.Denial) *mcp.Denial { return d }
+func denial(_ config.Pos, d *decision.Denial) *decision.Denial { return d }
 
 func expect(t interface {
 	Helper()
 	Errorf(string, ...any)
-}, d *mcp.Denial, want mcp.Reason, about ...any) {
+}, d *decision.Denial, want decision.Reason, about ...any) {
 	t.Helper()
 	if d == nil && want != pass || d != nil && d.Reason != want {
 		t.Errorf("%+q: got %+v, want %q", about, d, want)
@@ -113,7 +114,7 @@ func TestVerdictsNameTheirLines(t *testing.T) {
         rules:
           - require: "true"`)).Server("crm")
 	c, args := &Caller{Tenant: "acme"}, parse(`{}`)
-	line := func(pos config.Pos, _ *mcp.Denial) int { return pos.Line }
+	line := func(pos config.Pos, _ *decision.Denial) int { return pos.Line }
 	got := [...]int{
 		line(s.Admit(c)), line(s.Permit(c, Target{ToolTarget, "t"})), line(s.Permit(c, Target{ToolTarget, "drop"})), line(s.Permit(c, Target{ToolTarget, "x"})),
 		line(s.Tool("t").Bind(c, args, new(strictjson.Patch))), line(s.Tool("t").CheckEgress(args)), line(s.Tool("t").CheckRules(&Facts{Caller: c})),
@@ -125,7 +126,7 @@ func TestVerdictsNameTheirLines(t *testing.T) {
 
 // plan runs the checks of one call.
 func plan(p *Policy, credentials Credentials, f *Facts) bool {
-	var d *mcp.Denial
+	var d *decision.Denial
 	*f.Caller, d = p.Identify(credentials, nil)
 	s := p.Server("crm")
 	tool := s.Tool(f.ToolName)
@@ -136,7 +137,7 @@ func plan(p *Policy, credentials Credentials, f *Facts) bool {
 
 func sampleCall() (Credentials, *Facts) {
 	return Credentials{
-		Headers: mcp.Headers{{Name: "content-type", Value: "application/json"}, {Name: "authorization", Value: "Bearer " + strings.Repeat("eyJ", 200)}},
+		Headers: header.List{{Name: "content-type", Value: "application/json"}, {Name: "authorization", Value: "Bearer " + strings.Repeat("eyJ", 200)}},
 		JWT:     map[string]any{"payload": map[string]any{"sub": "ann", "azp": "helpdesk-bot", "tenant_id": "acme"}},
 	}, &Facts{Caller: new(Caller), ToolName: "send_email", Args: parse(`{"to":"bob@acme.example","subject":"Hello","copies":2}`), Now: time.Now()}
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 )
 
@@ -40,7 +40,7 @@ func (c *compiler) addRules(t *Tool, rules []config.Rule) {
 }
 
 // CheckRules applies the rules that come before the call: the server's, then the tool's.
-func (t *Tool) CheckRules(f *Facts) (config.Pos, *mcp.Denial) {
+func (t *Tool) CheckRules(f *Facts) (config.Pos, *decision.Denial) {
 	if len(t.before) == 0 {
 		return config.Pos{}, nil
 	}
@@ -51,7 +51,7 @@ func (t *Tool) CheckRules(f *Facts) (config.Pos, *mcp.Denial) {
 func (t *Tool) HasResultRules() bool { return len(t.after) > 0 }
 
 // CheckResult applies the rules that mention `result`.
-func (t *Tool) CheckResult(f *Facts, result strictjson.Value) *mcp.Denial {
+func (t *Tool) CheckResult(f *Facts, result strictjson.Value) *decision.Denial {
 	if len(t.after) == 0 {
 		return nil
 	}
@@ -63,20 +63,20 @@ func (t *Tool) CheckResult(f *Facts, result strictjson.Value) *mcp.Denial {
 }
 
 // Holds evaluates a condition for a call of this tool. It denies if the condition cannot be evaluated.
-func (t *Tool) Holds(c *Condition, f *Facts) (bool, *mcp.Denial) {
+func (t *Tool) Holds(c *Condition, f *Facts) (bool, *decision.Denial) {
 	return (&evaluation{facts: f, server: t.server}).holds(c)
 }
 
-func (e *evaluation) require(rules []rule) (pos config.Pos, _ *mcp.Denial) {
+func (e *evaluation) require(rules []rule) (pos config.Pos, _ *decision.Denial) {
 	for _, r := range rules {
 		switch holds, d := e.holds(r.Condition); {
-		case d != nil && d.Reason == mcp.RuleDenied:
+		case d != nil && d.Reason == decision.RuleDenied:
 			d.Text += " " + r.message
 			return r.pos, d
 		case d != nil:
 			return r.pos, d
 		case !holds:
-			return r.pos, mcp.Deny(mcp.RuleDenied, "%s", r.message).Because("the rule at %s is false", r.pos.Where())
+			return r.pos, decision.Deny(decision.RuleDenied, "%s", r.message).Because("the rule at %s is false", r.pos.Where())
 		}
 		pos = r.pos
 	}

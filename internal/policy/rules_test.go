@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 )
 
@@ -28,11 +28,11 @@ func callWith(args string) *Facts {
 }
 
 // outcome tells a rule that is false from one that cannot be evaluated.
-func outcome(d *mcp.Denial) string {
+func outcome(d *decision.Denial) string {
 	switch {
 	case d == nil:
 		return "true"
-	case d.Reason != mcp.RuleDenied:
+	case d.Reason != decision.RuleDenied:
 		return string(d.Reason)
 	case d.Text == "Ask first.":
 		return "false"
@@ -140,14 +140,14 @@ func TestDenialsQuoteNoValue(t *testing.T) {
 
 func TestClaimsNeedAToken(t *testing.T) {
 	anonymous := &Facts{Caller: &Caller{}}
-	expect(t, denial(requiring(`!("suspended" in caller.claims)`).CheckRules(anonymous)), mcp.Unauthenticated)
+	expect(t, denial(requiring(`!("suspended" in caller.claims)`).CheckRules(anonymous)), decision.Unauthenticated)
 	expect(t, denial(requiring(`!has(caller.claims) && size(args) == 0`).CheckRules(anonymous)), pass)
 }
 
 func TestToolsHaveTheServersRulesAndOnlyTheirOwn(t *testing.T) {
 	s := crm(`rules: [{require: args.n > 0}], tools: {a: {rules: [{require: args.n < 5}]}, b: {rules: [{require: args.n > 5}]}}`)
-	for call, want := range map[[2]string]mcp.Reason{
-		{"a", "0"}: mcp.RuleDenied, {"a", "1"}: pass, {"a", "9"}: mcp.RuleDenied, {"b", "9"}: pass, {"other", "0"}: mcp.RuleDenied, {"other", "5"}: pass,
+	for call, want := range map[[2]string]decision.Reason{
+		{"a", "0"}: decision.RuleDenied, {"a", "1"}: pass, {"a", "9"}: decision.RuleDenied, {"b", "9"}: pass, {"other", "0"}: decision.RuleDenied, {"other", "5"}: pass,
 	} {
 		expect(t, denial(s.Tool(call[0]).CheckRules(callWith(`{"n":`+call[1]+`}`))), want, call)
 	}
@@ -160,8 +160,8 @@ func TestRuleThatMentionsResultWaitsForIt(t *testing.T) {
 	}
 	expect(t, denial(tool.CheckRules(f)), pass)
 	expect(t, tool.CheckResult(f, parse(`{"structuredContent":{"rows":[1]}}`)), pass)
-	expect(t, tool.CheckResult(f, parse(`{"structuredContent":{"rows":[1,2]}}`)), mcp.RuleDenied)
-	expect(t, tool.CheckResult(f, parse(`{"content":[]}`)), mcp.RuleDenied)
+	expect(t, tool.CheckResult(f, parse(`{"structuredContent":{"rows":[1,2]}}`)), decision.RuleDenied)
+	expect(t, tool.CheckResult(f, parse(`{"content":[]}`)), decision.RuleDenied)
 }
 
 func TestConditionAnswersOrDenies(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/net/publicsuffix"
 	"golang.org/x/text/unicode/norm"
 
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
 )
@@ -32,7 +32,7 @@ var (
 
 // search checks every argument, for a tool whose config names none. A string
 // under a telling key must parse as a whole; any other is searched for addresses.
-func (e *egress) search(v strictjson.Value, expected *notation) *mcp.Denial {
+func (e *egress) search(v strictjson.Value, expected *notation) *decision.Denial {
 	switch {
 	case v.Kind() == strictjson.String && expected != nil:
 		return e.check(v.Text(), expected, someArgument)
@@ -68,7 +68,7 @@ func notationOf(key string) *notation {
 	}
 }
 
-func (e *egress) searchText(text string) *mcp.Denial {
+func (e *egress) searchText(text string) *decision.Denial {
 	// URL parsers drop tabs and line breaks, so those do not end an address.
 	joined := strings.TrimSpace(strings.Map(func(r rune) rune {
 		if printable.Hidden(r) {
@@ -97,7 +97,7 @@ func startsWithHost(text string) bool {
 	return dot > 0 && (delegated || top == "internal" || top == "local" || top == "localhost")
 }
 
-func (e *egress) searchWords(text string) *mcp.Denial {
+func (e *egress) searchWords(text string) *decision.Denial {
 	for word := range strings.FieldsSeq(text) {
 		if !strings.ContainsAny(word, ":@") {
 			continue
@@ -109,7 +109,7 @@ func (e *egress) searchWords(text string) *mcp.Denial {
 	return nil
 }
 
-func (e *egress) searchWord(word string) *mcp.Denial {
+func (e *egress) searchWord(word string) *decision.Denial {
 	const punctuation = `.,;:!?'"<>()`
 	if at := urlWithin.FindStringIndex(word); at != nil {
 		link := strings.TrimRight(word[at[0]:], punctuation)

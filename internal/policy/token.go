@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 )
 
 const (
@@ -15,7 +15,7 @@ const (
 	exactFloats = 1 << 53
 )
 
-func (c *Caller) readTokens(namespace map[string]any, names *config.JWT) *mcp.Denial {
+func (c *Caller) readTokens(namespace map[string]any, names *config.JWT) *decision.Denial {
 	keys := names.PayloadKeys
 	if keys == nil {
 		keys = make([]string, 0, 4)
@@ -52,7 +52,7 @@ func isPayload(entry map[string]any) bool {
 	return !isHeader && !isFailure
 }
 
-func (c *Caller) readClaims(claims map[string]any, names *config.JWT) *mcp.Denial {
+func (c *Caller) readClaims(claims map[string]any, names *config.JWT) *decision.Denial {
 	if c.Claims == nil {
 		c.Claims = claims
 	}
@@ -69,7 +69,7 @@ func (c *Caller) readClaims(claims map[string]any, names *config.JWT) *mcp.Denia
 }
 
 // readActors follows the chain of RFC 8693, section 4.1.
-func (c *Caller) readActors(act any) *mcp.Denial {
+func (c *Caller) readActors(act any) *decision.Denial {
 	for act != nil {
 		actor, _ := act.(map[string]any)
 		name, ok := claimText(actor["sub"])

@@ -22,7 +22,7 @@ func (t *Tool) MarkUntrusted(result strictjson.Value, patch *strictjson.Patch) {
 	}
 	m := marker{patch: patch, id: rand.Text()[:16]}
 	structured := false
-	// Keys are folded because some clients ignore their case.
+	// VirtualKeys are folded because some clients ignore their case.
 	for key, member := range result.Members() {
 		if stripHidden(key) != key {
 			patch.Remove(member)

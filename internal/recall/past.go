@@ -7,7 +7,7 @@ import (
 	"toolpin/config"
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
-	"toolpin/internal/guard"
+	"toolpin/internal/journal"
 	"toolpin/internal/policy"
 	"toolpin/pinning"
 )
@@ -21,7 +21,7 @@ type past struct {
 	pins             []pinning.Change
 	// usedGrants holds a run's id by its approval's, and runs the runs by their idempotency keys.
 	usedGrants map[string]string
-	runs       map[string]calls.Run
+	runs       map[string]calls.Record
 }
 
 func globsOf(b policy.Block) [2]config.Glob { return [2]config.Glob{b.Server, b.Tool} }
@@ -32,7 +32,7 @@ var telling = []string{`"action":`, `"approvers":`, `"idempotency":`}
 func readLog(dir string, since time.Time, cfg *config.Config) (*past, error) {
 	p := &past{
 		revokedKeys: map[string]bool{}, removedOperators: map[string]time.Time{}, blocks: map[[2]config.Glob]policy.Block{},
-		usedGrants: map[string]string{}, runs: map[string]calls.Run{},
+		usedGrants: map[string]string{}, runs: map[string]calls.Record{},
 	}
 	return p, audit.Grep(dir, since, telling, func(r *audit.Record) {
 		switch {
@@ -51,7 +51,7 @@ func (p *past) notePin(r *audit.Record) {
 	p.pins = append(p.pins, pinning.Change{
 		Key:    pinning.Key{Server: r.Server, Kind: pinning.Kind(r.Kind), Name: r.Tool},
 		Action: r.Action, Digest: pinning.Digest(r.Digest), To: pinning.State(r.To), Decision: pinning.Decision{By: r.Operator, At: r.Time, Reason: r.Note},
-		Replaces: r.Detail == guard.ReplacingApproval,
+		Replaces: r.Detail == journal.ReplacingApproval,
 	})
 }
 
@@ -86,13 +86,13 @@ func (p *past) noteRun(r *audit.Record, cfg *config.Config) {
 		return
 	}
 	terms := &server.Tool(r.Tool).Execution
-	run := calls.Run{
+	run := calls.Record{
 		ID: r.DecisionID, State: calls.State(r.Outcome), Started: r.Time, Retention: cfg.Audit.Retention.Std(),
 		Subject: calls.Subject{
 			Server: r.Server, Tool: r.Tool, Digest: r.Digest, Caller: calls.Identity{User: r.User, Agent: r.Agent, Tenant: r.Tenant},
 			Contract: r.Contract, ContractDigest: r.ContractDigest, Class: config.Class(r.Class), SideEffects: r.SideEffects, Rollback: r.Rollback,
 		},
-		Memory: &calls.Memory{Key: r.Idempotency, Derived: r.Derived, Replays: !r.Derived || terms.Idempotency == "required", TTL: int64(terms.Remembers(r.Derived))},
+		Idempotency: &calls.Idempotency{Key: r.Idempotency, Derived: r.Derived, Replays: !r.Derived || terms.Idempotency == "required", TTL: int64(terms.Remembers(r.Derived))},
 	}
 	if _, kept := run.Lasts(); kept {
 		p.runs[r.Idempotency] = run

@@ -5,14 +5,18 @@ package recall
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"toolpin/config"
 	"toolpin/internal/audit"
-	"toolpin/internal/guard"
+	"toolpin/internal/calls"
 	"toolpin/internal/policy"
+	"toolpin/internal/store"
+	"toolpin/pinning"
 )
 
 const (
@@ -22,9 +26,22 @@ const (
 	lookBack = 7 * 24 * time.Hour
 )
 
+// Parts is what a keeper reads and mends.
+type Parts struct {
+	Store     *store.DB
+	Audit     *audit.Log
+	Pins      *pinning.Registry
+	Keys      *policy.VirtualKeys
+	Blocks    *policy.Blocks
+	Calls     *calls.Ledger
+	Operators *policy.Operators
+	Log       *slog.Logger
+	Config    func() *config.Config
+}
+
 // A Keeper is safe for concurrent use.
 type Keeper struct {
-	guard    *guard.Guard
+	Parts
 	auditDir string
 
 	mu sync.Mutex
@@ -41,13 +58,13 @@ type memory struct {
 	operators    []policy.Operator
 }
 
-// NewKeeper returns the keeper of a guard whose audit log is in auditDir.
-func NewKeeper(g *guard.Guard, auditDir string) *Keeper {
-	k := &Keeper{guard: g, auditDir: auditDir}
-	g.Store.BeforeImport(func(began time.Time) {
+// NewKeeper returns the keeper of a replica whose audit log is in auditDir.
+func NewKeeper(parts Parts, auditDir string) *Keeper {
+	k := &Keeper{Parts: parts, auditDir: auditDir}
+	k.Store.BeforeImport(func(began time.Time) {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		k.memories = append(k.memories, memory{began, time.Now(), g.Keys.List(), g.Blocks.List(), g.Operators.List()})
+		k.memories = append(k.memories, memory{began, time.Now(), k.Keys.List(), k.Blocks.List(), k.Operators.List()})
 	})
 	return k
 }
@@ -55,27 +72,26 @@ func NewKeeper(g *guard.Guard, auditDir string) *Keeper {
 // CatchUp is for a store whose epoch the state folder has not witnessed. After a restore it looks at all since the
 // backup. Otherwise the folder has no witness, and it looks at the days before lastUse. One goroutine at a time may call it.
 func (k *Keeper) CatchUp(ctx context.Context, lastUse time.Time) error {
-	g := k.guard
 	k.mu.Lock()
 	memories := k.memories
 	k.mu.Unlock()
-	since, restore := slices.MaxFunc([]time.Time{g.Store.Began(), lastUse.Add(-lookBack)}, time.Time.Compare), g.Store.Restore()
+	since, restore := slices.MaxFunc([]time.Time{k.Store.Began(), lastUse.Add(-lookBack)}, time.Time.Compare), k.Store.Restore()
 	if restore != nil {
 		since = restore.Since.Add(-slack)
 	}
-	known, err := readLog(k.auditDir, since, g.Snapshot().Config)
+	known, err := readLog(k.auditDir, since, k.Config())
 	if err != nil {
 		return err
 	}
 	// Another replica may have lifted a block, which memory shows and the log does not.
-	if sharedAndIntact := g.Snapshot().Store != nil && restore == nil; sharedAndIntact || len(memories) > 0 {
+	if sharedAndIntact := k.Config().Store != nil && restore == nil; sharedAndIntact || len(memories) > 0 {
 		clear(known.blocks)
 	}
-	if err := errors.Join(g.Keys.Reload(ctx), g.Blocks.Reload(ctx), g.Operators.Reload(ctx), g.Pins.Reload(ctx, nil)); err != nil {
+	if err := errors.Join(k.Keys.Reload(ctx), k.Blocks.Reload(ctx), k.Operators.Reload(ctx), k.Pins.Reload(ctx, nil)); err != nil {
 		return err
 	}
 	for _, m := range memories {
-		known.remember(m, since.Add(slack), g.Operators.List())
+		known.remember(m, since.Add(slack), k.Operators.List())
 	}
 	if err := k.repeat(ctx, known); err != nil {
 		return err
@@ -87,39 +103,37 @@ func (k *Keeper) CatchUp(ctx context.Context, lastUse time.Time) error {
 }
 
 func (k *Keeper) repeat(ctx context.Context, known *past) error {
-	g := k.guard
-	g.Pins.Recall(known.pins)
+	k.Pins.Recall(known.pins)
 	return errors.Join(
-		g.Pins.Flush(ctx), g.Pins.CloseBaselines(ctx, known.pins),
+		k.Pins.Flush(ctx), k.Pins.CloseBaselines(ctx, known.pins),
 		k.revokeKeys(ctx, known), k.removeOperators(ctx, known), k.setBlocks(ctx, known), k.spendGrants(ctx, known), k.holdOffWrites(ctx, known))
 }
 
 // redo records an operator's action again, and then takes it.
 func (k *Keeper) redo(record audit.Record, act func() error) error {
 	record.Event, record.Note = audit.Operator, "repeated, since the store had forgotten it"
-	if err := k.guard.Audit.Commit(record); err != nil {
+	if err := k.Audit.Commit(record); err != nil {
 		return err
 	}
-	k.guard.Log.Warn("repeating what the store had forgotten", "action", record.Action)
+	k.Log.Warn("repeating what the store had forgotten", "action", record.Action)
 	return act()
 }
 
 func (k *Keeper) revokeKeys(ctx context.Context, known *past) (err error) {
-	for _, key := range k.guard.Keys.List() {
+	for _, key := range k.Keys.List() {
 		if err == nil && key.RevokedAt.IsZero() && known.revokedKeys[key.ID] {
 			record := audit.Record{Action: "revoke_key", Key: key.ID, User: key.User, Agent: key.Agent, Tenant: key.Tenant}
-			err = k.redo(record, func() error { return k.guard.Keys.Revoke(ctx, key.ID) })
+			err = k.redo(record, func() error { return k.Keys.Revoke(ctx, key.ID) })
 		}
 	}
 	return err
 }
 
 func (k *Keeper) removeOperators(ctx context.Context, known *past) (err error) {
-	g := k.guard
-	for _, o := range g.Operators.List() {
+	for _, o := range k.Operators.List() {
 		if removed, was := known.removedOperators[o.Name]; err == nil && was && !o.CreatedAt.After(removed) {
 			err = k.redo(audit.Record{Action: "remove_operator", Detail: o.Name, User: o.User}, func() error {
-				return errors.Join(g.Calls.Withdraw(ctx, o.Name, g.Store.Epoch()), g.Operators.Remove(ctx, o.Name))
+				return errors.Join(k.Calls.Withdraw(ctx, o.Name, k.Store.Epoch()), k.Operators.Remove(ctx, o.Name))
 			})
 		}
 	}
@@ -127,35 +141,34 @@ func (k *Keeper) removeOperators(ctx context.Context, known *past) (err error) {
 }
 
 func (k *Keeper) setBlocks(ctx context.Context, known *past) (err error) {
-	for _, b := range k.guard.Blocks.List() {
+	for _, b := range k.Blocks.List() {
 		delete(known.blocks, globsOf(b))
 	}
 	for _, b := range known.blocks {
 		if err == nil {
-			err = k.redo(audit.Record{Action: "block", Server: string(b.Server), Tool: string(b.Tool), Operator: b.By}, func() error { return k.guard.Blocks.Add(ctx, b) })
+			err = k.redo(audit.Record{Action: "block", Server: string(b.Server), Tool: string(b.Tool), Operator: b.By}, func() error { return k.Blocks.Add(ctx, b) })
 		}
 	}
 	return err
 }
 
 func (k *Keeper) spendGrants(ctx context.Context, known *past) error {
-	g := k.guard
 	for id, run := range known.usedGrants {
-		forgotten, err := g.Calls.Spend(ctx, id, run, g.Store.Epoch())
+		forgotten, err := k.Calls.Spend(ctx, id, run, k.Store.Epoch())
 		if err != nil {
 			return err
 		}
 		if forgotten {
-			g.Log.Warn("the store had forgotten that a grant was used", "approval", id)
+			k.Log.Warn("the store had forgotten that a grant was used", "approval", id)
 		}
 	}
 	return nil
 }
 
 func (k *Keeper) holdOffWrites(ctx context.Context, known *past) error {
-	recalled, err := k.guard.Calls.Recall(ctx, slices.Collect(maps.Values(known.runs)))
+	recalled, err := k.Calls.Recall(ctx, slices.Collect(maps.Values(known.runs)))
 	if recalled > 0 {
-		k.guard.Log.Warn("the store had forgotten calls that ran, whose repeats are denied; `toolpin calls list` shows them", "calls", recalled)
+		k.Log.Warn("the store had forgotten calls that ran, whose repeats are denied; `toolpin calls list` shows them", "calls", recalled)
 	}
 	return err
 }

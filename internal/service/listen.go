@@ -19,7 +19,6 @@ import (
 	"toolpin/envoy"
 	"toolpin/extproc"
 	"toolpin/internal/admin"
-	"toolpin/internal/exchange"
 )
 
 func (s *Service) serveProcessor(context.Context) error {
@@ -41,7 +40,7 @@ func (s *Service) serveProcessor(context.Context) error {
 	if err := s.checkReach(current.Config); err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	s.processor = extproc.New(exchange.NewTracker(s.guard), s.peers(current), s.log)
+	s.processor = extproc.New(s.core.Exchanges, s.peers(current), s.log)
 	s.background.Go(func() { s.fail(s.processor.Serve(listener)) })
 	return nil
 }
@@ -94,7 +93,7 @@ func (s *Service) serveAdmin(context.Context) error {
 	}
 	// Each start has its own token, so a file left by a crash opens nothing.
 	s.Admin = &admin.Client{URL: "http://" + address.String(), Token: "tpo_" + rand.Text()}
-	api := &admin.API{Guard: s.guard, Token: s.Admin.Token, AuditDir: s.options.State.Audit(), Version: s.options.Version, Ready: s.readiness}
+	api := &admin.API{Parts: s.core.Admin(), Token: s.Admin.Token, AuditDir: s.options.State.Audit(), Version: s.options.Version, Ready: s.readiness}
 	server := &http.Server{Handler: api.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn)}
 	s.onStop(func(context.Context) error { return server.Close() })
 	s.background.Go(func() { s.fail(server.Serve(listener)) })

@@ -10,6 +10,7 @@ import (
 	"toolpin/config"
 	"toolpin/internal/audit"
 	"toolpin/internal/guard"
+	"toolpin/internal/journal"
 	"toolpin/internal/keyring"
 	"toolpin/internal/notify"
 	"toolpin/internal/store"
@@ -17,7 +18,16 @@ import (
 )
 
 // Offline runs use with a guard that has a config, and no state or traffic.
-func Offline(ctx context.Context, cfg *config.Config, use func(*guard.Guard) error) (err error) {
+func Offline(ctx context.Context, cfg *config.Config, use func(*guard.Guard) error) error {
+	return scratch(ctx, cfg, true, func(c *Core) error { return use(c.Guard) })
+}
+
+// Scratch runs use with a core whose state starts empty, and is thrown away.
+func Scratch(ctx context.Context, cfg *config.Config, use func(*Core) error) error {
+	return scratch(ctx, cfg, false, use)
+}
+
+func scratch(ctx context.Context, cfg *config.Config, assumeApproved bool, use func(*Core) error) (err error) {
 	keys := keyring.Generate()
 	snapshot, err := guard.Compile(cfg, keys)
 	if err != nil {
@@ -35,15 +45,15 @@ func Offline(ctx context.Context, cfg *config.Config, use func(*guard.Guard) err
 		return err
 	}
 	defer closing(embedded)
-	services := guard.Services{Offline: true, Store: embedded, Telemetry: telemetry.Local(), Log: slog.New(slog.DiscardHandler)}
-	services.Notifier = notify.New(services.Log)
-	if services.Audit, err = audit.Open(State(dir).Audit(), audit.Options{Keys: keys, Log: services.Log}); err != nil {
+	log := slog.New(slog.DiscardHandler)
+	j := &journal.Journal{Log: log, Notifier: notify.New(log), Telemetry: telemetry.Local()}
+	if j.Audit, err = audit.Open(State(dir).Audit(), audit.Options{Keys: keys, Log: log}); err != nil {
 		return err
 	}
-	defer closing(services.Audit)
-	g, err := guard.New(ctx, snapshot, services)
+	defer closing(j.Audit)
+	c, err := NewCore(ctx, snapshot, embedded, j, assumeApproved)
 	if err != nil {
 		return err
 	}
-	return use(g)
+	return use(c)
 }

@@ -10,59 +10,56 @@ import (
 
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
-	"toolpin/internal/guard"
+	"toolpin/internal/journal"
 	"toolpin/internal/notify"
-	"toolpin/internal/recall"
 	"toolpin/internal/telemetry"
 )
 
 // healthInterval is how soon a change in the store's health or in readiness is acted on.
 const healthInterval = 100 * time.Millisecond
 
-func (s *Service) openGuard(ctx context.Context) error {
+func (s *Service) openCore(ctx context.Context) error {
 	first, err := s.load()
 	if err != nil {
 		return err
 	}
-	services := guard.Services{Log: s.log, Notifier: notify.New(s.log)}
-
-	if services.Store, err = s.openStore(ctx, first); err != nil {
+	db, err := s.openStore(ctx, first)
+	if err != nil {
 		return err
 	}
 
-	// The guard announces new images as it starts.
-	services.Notifier.Use(first.webhooks)
-	services.Notifier.Keep(notify.Keeping{Store: services.Store, Shared: first.Store != nil, File: s.options.State.Webhooks(), Keys: first.keys})
-	s.onStop(s.warnOnly("deliver the last webhooks", services.Notifier.Close))
+	j := &journal.Journal{Log: s.log, Notifier: notify.New(s.log), NoteDrift: s.noteDrift}
+	j.Notifier.Use(first.webhooks)
+	j.Notifier.Keep(notify.Keeping{Store: db, Shared: first.Store != nil, File: s.options.State.Webhooks(), Keys: first.keys})
+	s.onStop(s.warnOnly("deliver the last webhooks", j.Notifier.Close))
 
-	if services.Audit, err = audit.Open(s.options.State.Audit(), s.auditOptions(first, services.Store)); err != nil {
+	if j.Audit, err = audit.Open(s.options.State.Audit(), s.auditOptions(first, db)); err != nil {
 		return err
 	}
-	s.onStop(func(context.Context) error { return services.Audit.Close() })
+	s.onStop(func(context.Context) error { return j.Audit.Close() })
 
 	drift, err := s.openDrift()
 	if err != nil {
 		return err
 	}
-	services.NoteDrift = s.noteDrift
 
-	if services.Telemetry, err = telemetry.New(ctx, s.options.Version, s.log); err != nil {
+	if j.Telemetry, err = telemetry.New(ctx, s.options.Version, s.log); err != nil {
 		return err
 	}
-	s.onStop(s.warnOnly("export the last spans", services.Telemetry.Close))
+	s.onStop(s.warnOnly("export the last spans", j.Telemetry.Close))
 
-	if s.guard, err = guard.New(ctx, first.Snapshot, services); err != nil {
+	if s.core, err = NewCore(ctx, first.Snapshot, db, j, false); err != nil {
 		return err
 	}
-	s.onStop(always(s.guard.Syncer.Close))
-	s.guard.Pins.Recall(drift)
+	s.onStop(always(s.core.Syncer.Close))
+	s.core.Pins.Recall(drift)
 	s.use(first)
-	s.trust.keeper = recall.NewKeeper(s.guard, s.options.State.Audit())
+	s.trust.keeper = s.core.Recall(s.options.State.Audit())
 	if _, err := s.catchUp(ctx); err != nil {
 		return err
 	}
 	// The first call must find what a crash has left as unknown, not as running.
-	s.guard.Tidy(ctx)
+	s.core.Guard.Tidy(ctx)
 	return nil
 }
 
@@ -104,16 +101,16 @@ func (s *Service) tidy(ctx context.Context) {
 	for sweeps, looks := time.Tick(calls.SweepInterval), time.Tick(healthInterval); ctx.Err() == nil; {
 		select {
 		case <-sweeps:
-			s.guard.Tidy(ctx)
+			s.core.Guard.Tidy(ctx)
 			s.tendFiles()
 			s.logOutage(&last)
 		case <-looks:
 			if last == nil {
 				s.logOutage(&last)
-			} else if s.guard.Store.Health().Err == nil {
+			} else if s.core.Store.Health().Err == nil {
 				last = nil
 				s.log.Info("the store is back")
-				s.guard.Tidy(ctx)
+				s.core.Guard.Tidy(ctx)
 			}
 			s.announceReadiness()
 		case <-ctx.Done():
@@ -123,7 +120,7 @@ func (s *Service) tidy(ctx context.Context) {
 
 // logOutage logs what is wrong with the store, unless that was the last thing logged.
 func (s *Service) logOutage(last *error) {
-	if err := s.guard.Store.Health().Err; err != nil && (*last == nil || err.Error() != (*last).Error()) {
+	if err := s.core.Store.Health().Err; err != nil && (*last == nil || err.Error() != (*last).Error()) {
 		s.log.Error("the store cannot be used, so nothing is adopted and exactly-once calls are denied", "error", err)
 		*last = err
 	}

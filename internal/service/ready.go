@@ -12,7 +12,7 @@ import (
 // A store that is down is no such reason: replicas lose it together, and with none
 // ready, Envoy would fail the calls that known pins still allow.
 func (s *Service) readiness() error {
-	switch health := s.guard.Store.Health(); {
+	switch health := s.core.Store.Health(); {
 	case !s.serving.Load():
 		return errors.New("toolpin is starting or draining")
 	case s.Envoy != nil && !s.Envoy.Ready():
@@ -20,7 +20,7 @@ func (s *Service) readiness() error {
 	case health.Stale && !servesWhenStale(s.settings.Load().Config):
 		return errors.Join(fmt.Errorf("pins are older than store.maxStale (%s)", s.settings.Load().Store.MaxStale), health.Err)
 	default:
-		return s.guard.Audit.Err()
+		return s.core.Audit.Err()
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"toolpin/config"
 	"toolpin/internal/audit"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/printable"
 )
 
@@ -40,14 +40,14 @@ func (s *Service) load() (*settings, error) {
 func (s *Service) watch(ctx context.Context, hangups <-chan os.Signal) {
 	for s.watcher.Wait(ctx, hangups) {
 		err, record := s.reload(ctx), audit.Record{Event: audit.Reload, Outcome: "completed"}
-		s.guard.Telemetry.Reloaded(err)
+		s.core.Telemetry.Reloaded(err)
 		if err == nil {
 			s.log.Info("config reloaded")
 		} else {
 			record.Outcome, record.Detail = "failed", printable.Clip(err.Error(), 512)
 			s.log.Error("the new config is refused, and the old one stays in force", "error", err)
 		}
-		s.guard.Audit.Append(&record)
+		s.core.Audit.Append(&record)
 	}
 }
 
@@ -81,7 +81,7 @@ func (s *Service) rotateKeyring(ctx context.Context, next *settings) error {
 	case len(known) == len(now):
 		return nil
 	}
-	return s.guard.Store.UseKeyring(ctx, now)
+	return s.core.Store.UseKeyring(ctx, now)
 }
 
 // fixedSettings returns, by key, what is read only at the start.
@@ -113,9 +113,14 @@ func storeSettings(section *config.Store) *config.Store {
 }
 
 func (s *Service) use(next *settings) {
-	s.settings.Store(next)
-	s.guard.Notifier.Use(next.webhooks)
-	s.guard.Use(next.Snapshot)
+	var before *config.Config
+	if last := s.settings.Swap(next); last != nil {
+		before = last.Config
+	}
+	s.core.Journal.Notifier.Use(next.webhooks)
+	s.core.Guard.Use(next.Snapshot)
+	s.core.Journal.ImagesChanged(before, next.Config)
+	s.core.Syncer.Configure(next.Config)
 	if s.options.Proxy != nil {
 		s.warnIfUnregistered(next.Config, s.options.Proxy.Server)
 	}
@@ -132,6 +137,6 @@ func (s *Service) warnIfUnregistered(cfg *config.Config, name string) {
 		cause = fmt.Sprintf("its environments are [%s], and this one is %s", strings.Join(server.Environments, ", "), cmp.Or(cfg.Environment, "not set"))
 		hint = "correct environment, or " + server.At("environments").Where()
 	}
-	s.log.Warn("every request will be denied, because the server is not registered", "reason", mcp.ServerUnregistered, "server", name,
+	s.log.Warn("every request will be denied, because the server is not registered", "reason", decision.ServerUnregistered, "server", name,
 		"cause", cause, "registered", cmp.Or(strings.Join(registered, ", "), "none"), "hint", hint)
 }

@@ -17,7 +17,6 @@ import (
 	"toolpin/envoy"
 	"toolpin/extproc"
 	"toolpin/internal/admin"
-	"toolpin/internal/guard"
 	"toolpin/internal/telemetry"
 )
 
@@ -50,7 +49,7 @@ type Service struct {
 	log       *slog.Logger
 	watcher   *config.Watcher
 	settings  atomic.Pointer[settings]
-	guard     *guard.Guard
+	core      *Core
 	trust     trust
 	processor *extproc.Server
 	grpcAddr  net.Addr
@@ -66,7 +65,7 @@ type Service struct {
 func Start(ctx context.Context, o Options) (*Service, error) {
 	o.Log = telemetry.Throttled(o.Log)
 	s := &Service{options: o, log: o.Log, watcher: config.Watch(o.ConfigFile), failed: make(chan error, 1)}
-	for _, stage := range []func(context.Context) error{s.openGuard, s.serveProcessor, s.serveAdmin, s.startEnvoy, s.startChores} {
+	for _, stage := range []func(context.Context) error{s.openCore, s.serveProcessor, s.serveAdmin, s.startEnvoy, s.startChores} {
 		if err := stage(ctx); err != nil {
 			_ = s.Stop() // The first error is the cause.
 			return nil, startFailure(err, o.State)

@@ -12,6 +12,7 @@ import (
 	"toolpin/config"
 	"toolpin/internal/guard"
 	"toolpin/internal/keyring"
+	"toolpin/internal/mcp"
 	"toolpin/internal/notify"
 )
 
@@ -62,6 +63,9 @@ func loadKeyring(cfg *config.Config, state State) (*keyring.Keyring, error) {
 }
 
 func compile(cfg *config.Config, keys *keyring.Keyring) (s *settings, err error) {
+	if err := mcp.CheckConfig(cfg); err != nil {
+		return nil, err
+	}
 	s = &settings{keys: keys}
 	if s.Snapshot, err = guard.Compile(cfg, keys); err != nil {
 		return nil, err

@@ -56,15 +56,15 @@ func (s *Service) noteDrift(changes []pinning.Change) {
 }
 
 func (s *Service) clearDrift() error {
-	if s.guard == nil {
+	if s.core == nil {
 		return nil
 	}
-	return s.trust.drift.Clear(s.guard.Pins.Unsaved)
+	return s.trust.drift.Clear(s.core.Pins.Unsaved)
 }
 
 // catchUp gives the store what it has forgotten, once in each epoch, and reports whether it has just done so.
 func (s *Service) catchUp(ctx context.Context) (did bool, err error) {
-	db, t := s.guard.Store, &s.trust
+	db, t := s.core.Store, &s.trust
 	epoch := db.Epoch()
 	if epoch == t.recalled || db.Importing() {
 		return false, nil
@@ -99,7 +99,7 @@ func (s *Service) followImports(ctx context.Context) {
 		if did {
 			s.log.Warn("the store was imported; first-use trust is off from now on")
 			for name := range s.settings.Load().Servers {
-				s.guard.Syncer.Poke(name)
+				s.core.Syncer.Poke(name)
 			}
 		}
 	}

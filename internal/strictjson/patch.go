@@ -50,6 +50,18 @@ func (p *Patch) Set(object Value, key, value string) {
 	p.put(object, e)
 }
 
+// Reparse returns v with the changes made. It panics unless every new value is JSON.
+func (p *Patch) Reparse(v Value) Value {
+	if p.Empty() {
+		return v
+	}
+	changed, err := Parse(p.Apply(v), Ceiling)
+	if err != nil {
+		panic("strictjson: a changed text does not parse: " + err.Error())
+	}
+	return changed
+}
+
 func (p *Patch) put(v Value, e edit) {
 	if !v.Exists() {
 		return

@@ -33,7 +33,7 @@ func TestOneServersWarningsSilenceNoOthers(t *testing.T) {
 func TestServerThatListsNewNamesAddsBoundedSeries(t *testing.T) {
 	metrics := Local()
 	decide := func(server, tool, verdict string) {
-		metrics.Decided(&Request{Server: server, Method: "tools/call", Name: tool, Pinned: true, Verdict: verdict})
+		metrics.Decided(Request{Name: tool, Labels: &Labels{Server: server, Method: "tools/call", Known: true, Pinned: true, Verdict: verdict}})
 	}
 	decide("noisy", strings.Repeat("x", 1000), "deny")
 	for i := range 3 * maxToolSeries {

@@ -6,18 +6,26 @@ import (
 	"strings"
 	"time"
 
+	"toolpin/internal/printable"
+
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
-
-	"toolpin/internal/mcp"
 )
 
 // TraceContext is a W3C trace context, as received.
 type TraceContext struct {
 	Parent string `json:"traceparent"`
 	State  string `json:"tracestate,omitempty"`
+}
+
+// NewTraceContext bounds what it keeps of two headers' values.
+func NewTraceContext(parent, state string) TraceContext {
+	if parent == "" {
+		return TraceContext{}
+	}
+	return TraceContext{Parent: printable.Clip(parent, 128), State: printable.Clip(state, 512)}
 }
 
 func (c TraceContext) parse() trace.SpanContext {
@@ -29,7 +37,7 @@ func (c TraceContext) parse() trace.SpanContext {
 }
 
 // contexts returns the span's parent, and the HTTP request's context if that is another.
-func (r *Request) contexts() (parent, link trace.SpanContext) {
+func (r *Labels) contexts() (parent, link trace.SpanContext) {
 	if caller := r.Caller.parse(); caller.IsValid() {
 		return caller, r.Proxy.parse()
 	}
@@ -37,14 +45,14 @@ func (r *Request) contexts() (parent, link trace.SpanContext) {
 }
 
 // TraceID returns the id of the trace that the request came with, if any.
-func (r *Request) TraceID() string {
+func (r *Labels) TraceID() string {
 	if parent, _ := r.contexts(); parent.IsValid() {
 		return parent.TraceID().String()
 	}
 	return ""
 }
 
-func (t *Telemetry) span(r *Request, e Ending, end time.Time) {
+func (t *Telemetry) span(r Request, e Ending, end time.Time) {
 	name := r.boundedMethod()
 	if r.Pinned {
 		name += " " + r.Name
@@ -72,15 +80,15 @@ func (r *Request) attributes(e Ending) []attribute.KeyValue {
 		}
 	}
 	add("mcp.method.name", cmp.Or(r.Method, "_OTHER"))
-	add("jsonrpc.request.id", strings.Trim(r.ID, `"`))
+	add("jsonrpc.request.id", strings.Trim(r.RequestID, `"`))
 	add("mcp.protocol.version", r.Revision)
 	add("mcp.session.id", r.Session)
 	add("network.protocol.name", "http")
-	switch r.Method {
-	case mcp.ToolsCall:
+	switch r.Kind {
+	case "tool":
 		add("gen_ai.operation.name", "execute_tool")
 		add("gen_ai.tool.name", r.Name)
-	case mcp.PromptsGet:
+	case "prompt":
 		add("gen_ai.prompt.name", r.Name)
 	}
 	add("error.type", e.ErrorType)

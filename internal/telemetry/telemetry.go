@@ -17,8 +17,6 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
-
-	"toolpin/internal/mcp"
 )
 
 // Telemetry is safe for concurrent use.
@@ -29,25 +27,31 @@ type Telemetry struct {
 	tracer   trace.Tracer
 }
 
-// Request is what is reported about one MCP request. It holds no argument or result value.
+// Request is what is reported about one request. It holds no argument or result value.
 type Request struct {
-	Start      time.Time `json:"start"`
-	DecisionID string    `json:"decisionId"`
+	*Labels
+	Start      time.Time
+	DecisionID string
+	// Kind is tool or prompt where Name is set.
+	Kind, Name, Digest string
+}
+
+// Labels are those of a request that only reports need.
+type Labels struct {
 	// Server is empty unless it is registered.
 	Server string `json:"server"`
+	// Known says that the protocol defines Method, and Pinned that the request's tool or prompt has a pin. Otherwise they are just a caller's text.
 	Method string `json:"method"`
-	// ID is the request's id as JSON text.
-	ID string `json:"id"`
-	// Name is the tool or prompt. Pinned says that it has a pin, and is not just a caller's text.
-	Name     string `json:"name,omitempty"`
-	Pinned   bool   `json:"pinned,omitempty"`
-	Digest   string `json:"digest,omitempty"`
-	Session  string `json:"session,omitempty"`
-	Revision string `json:"revision,omitempty"`
-	Verdict  string `json:"decision"`
-	Reason   string `json:"reason,omitempty"`
-	// Caller is the trace context in the request's _meta, and Proxy is Envoy's.
-	Caller TraceContext `json:"caller,omitzero"`
+	Known  bool   `json:"-"`
+	Pinned bool   `json:"pinned,omitempty"`
+	// RequestID is JSON text, or empty if the request awaits no reply.
+	RequestID string `json:"id"`
+	Session   string `json:"session,omitempty"`
+	Revision  string `json:"revision,omitempty"`
+	Verdict   string `json:"decision"`
+	Reason    string `json:"reason,omitempty"`
+	// Caller is the trace context inside the request, and Proxy is Envoy's.
+	Caller TraceContext `json:"-"`
 	Proxy  TraceContext `json:"proxy,omitzero"`
 }
 
@@ -110,7 +114,7 @@ func (t *Telemetry) Close(ctx context.Context) error {
 }
 
 // Decided counts the decision on a request.
-func (t *Telemetry) Decided(r *Request) {
+func (t *Telemetry) Decided(r Request) {
 	var tool string
 	if r.Pinned {
 		tool = r.Name
@@ -120,15 +124,15 @@ func (t *Telemetry) Decided(r *Request) {
 
 // Ended reports a request's duration and span. The span is made only now, so
 // that any replica can end a request that another began.
-func (t *Telemetry) Ended(r *Request, e Ending, now time.Time) {
+func (t *Telemetry) Ended(r Request, e Ending, now time.Time) {
 	t.durations.WithLabelValues(r.Server, r.boundedMethod(), e.Outcome).Observe(now.Sub(r.Start).Seconds())
 	if t.tracer != nil {
 		t.span(r, e, now)
 	}
 }
 
-func (r *Request) boundedMethod() string {
-	if mcp.Known(r.Method) {
+func (r *Labels) boundedMethod() string {
+	if r.Known {
 		return r.Method
 	}
 	return otherLabel

@@ -23,7 +23,7 @@ func exporting(t *testing.T, handler http.HandlerFunc, variables string) (*Telem
 }
 
 func ping(telemetry *Telemetry) {
-	telemetry.Ended(&Request{Start: time.Now(), Method: "ping"}, Ending{Outcome: "completed"}, time.Now())
+	telemetry.Ended(Request{Start: time.Now(), Labels: &Labels{Method: "ping", Known: true}}, Ending{Outcome: "completed"}, time.Now())
 }
 
 func TestVariablesSayWhetherSpansAreExported(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"toolpin/config"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 	"toolpin/internal/policy"
 )
 
@@ -159,7 +159,7 @@ func TestEveryFailureDenies(t *testing.T) {
 	f := start(t)
 	denies := func(fault string, s *policy.Server) {
 		for _, tools := range [][]string{{"search"}, {"search", "export"}} {
-			if allowed, d := s.Related(t.Context(), &policy.Caller{User: "ann"}, tools); allowed != nil || d == nil || d.Reason != mcp.StoreUnavailable || strings.Contains(d.Detail, token) {
+			if allowed, d := s.Related(t.Context(), &policy.Caller{User: "ann"}, tools); allowed != nil || d == nil || d.Reason != decision.StoreUnavailable || strings.Contains(d.Detail, token) {
 				t.Errorf("%s: got %v, %+v", fault, allowed, d)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"toolpin/e2e/rig"
-	"toolpin/internal/mcp"
+	"toolpin/internal/decision"
 )
 
 var wires = []wire{
@@ -129,8 +129,8 @@ func (s *story) metEveryReason() {
 	for _, row := range exemptRow.FindAllStringSubmatch(string(page), -1) {
 		met = append(met, row[1])
 	}
-	for _, reason := range mcp.Reasons {
-		if !slices.Contains(met, string(reason)) && (reason != mcp.HeaderMismatch || s.revision == newest) {
+	for _, reason := range decision.Reasons {
+		if !slices.Contains(met, string(reason)) && (reason != decision.HeaderMismatch || s.revision == newest) {
 			s.t.Errorf("the client never met %s, only %s", reason, strings.Join(s.reasons, ", "))
 		}
 	}

@@ -1,0 +1,79 @@
+package guard
+
+import (
+	"slices"
+
+	"toolpin/config"
+	"toolpin/internal/audit"
+	"toolpin/internal/calls"
+	"toolpin/internal/decision"
+)
+
+// A mode says which decisions take effect. Every check gives the same verdict under
+// both, and this file is all that the guard does differently in observe mode.
+type mode config.Mode
+
+func (m mode) observes() bool { return config.Mode(m) == config.Observe }
+
+// Observes reports whether traffic passes unchanged, whatever the verdicts.
+func (v *Visit) Observes() bool { return v.mode.observes() }
+
+// disarm leaves an observed call only its claims on limits. It takes no key or grant, asks nobody, and has no deadline.
+func (m mode) disarm(batch []*plan) {
+	if !m.observes() {
+		return
+	}
+	for _, p := range batch {
+		p.contract, p.timeout, p.call.Opened = calls.Claims{}, 0, ""
+		if p.call.Verdict == decision.Asked {
+			p.call.Verdict = decision.Denied
+		}
+	}
+}
+
+// stopper returns the first call whose verdict keeps its batch from the server, or nil.
+func (m mode) stopper(batch []*plan) *Call {
+	stops := (*plan).isHeldBack
+	if m.observes() {
+		stops = stopsWhenObserved
+	}
+	if i := slices.IndexFunc(batch, stops); i >= 0 {
+		return batch[i].call
+	}
+	return nil
+}
+
+// stopsWhenObserved holds only for a call of a blocked tool, and for a request that could hide one.
+func stopsWhenObserved(p *plan) bool {
+	v := p.visit
+	// A store that is held may lack a block of any tool.
+	mayLackBlocks := v.guard.parts.Store.Held() != nil
+	if !p.isHeldBack() || !mayLackBlocks && !v.policy.HasBlocks(v.guard.parts.Blocks, v.name) {
+		return false
+	}
+	if p.request == nil {
+		return p.call.Denial.Reason == decision.MalformedRequest || p.call.Denial.Reason == decision.TooLarge
+	}
+	_, blocked := p.checkBlocks()
+	if blocked != nil {
+		p.deny(blocked)
+	}
+	return blocked != nil || mayLackBlocks && p.isTool()
+}
+
+// label is what records say of a verdict. stopped says that the call's batch was kept from the server.
+func label(verdict decision.Verdict, stopped bool) string {
+	switch {
+	case verdict == decision.Allowed:
+		return audit.Allow
+	case !stopped:
+		return audit.WouldDeny
+	case verdict == decision.Replayed:
+		return audit.Replay
+	default:
+		return audit.Deny
+	}
+}
+
+// withheldLabel is what records say of something from the server that is denied.
+func (m mode) withheldLabel() string { return label(decision.Denied, !m.observes()) }

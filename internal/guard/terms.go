@@ -1,0 +1,34 @@
+package guard
+
+import (
+	"slices"
+
+	"toolpin/internal/pii"
+)
+
+// Terms is what a protocol needs to know of a server's config. The zero Terms are those of one that cannot be reached.
+type Terms struct{ server *server }
+
+// Terms returns those of the visit's server.
+func (v *Visit) Terms() Terms { return Terms{v.server} }
+
+// PII returns how personal data is sealed and opened, or nil if it is not.
+func (t Terms) PII() *pii.Policy {
+	if t.server == nil {
+		return nil
+	}
+	return t.server.pii
+}
+
+// IsPassthrough reports whether the server takes bodies that are not its protocol's on this path.
+func (t Terms) IsPassthrough(path string) bool {
+	return t.server != nil && slices.Contains(t.server.Passthrough, path)
+}
+
+// HasContracts reports whether some tool has a contract to keep.
+func (t Terms) HasContracts() bool { return t.server != nil && t.server.hasContracts }
+
+// HasResultRules reports whether a tool's result is checked against its call's arguments.
+func (t Terms) HasResultRules(tool string) bool {
+	return t.server != nil && t.server.policy.Tool(tool).HasResultRules()
+}

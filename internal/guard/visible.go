@@ -1,0 +1,201 @@
+package guard
+
+import (
+	"slices"
+
+	"toolpin/config"
+	"toolpin/internal/audit"
+	"toolpin/internal/calls"
+	"toolpin/internal/decision"
+	"toolpin/internal/policy"
+	"toolpin/internal/printable"
+	"toolpin/internal/strictjson"
+	"toolpin/pinning"
+)
+
+// Page is definitions on their way to a client or a model.
+type Page struct {
+	Kind pinning.Kind
+	// Entries is an array of tools or prompts, or the instructions themselves.
+	Entries strictjson.Value
+	// Method is what records call the request for such a page.
+	Method string
+	// Requested says that the page answers that request.
+	Requested bool
+	// Cursor and NextCursor are "" for none.
+	Cursor, NextCursor string
+}
+
+// Visible pins a page's definitions, and adds to patch what makes it the page that the caller may see.
+// After a denial, nothing of it may be shown.
+func (v *Visit) Visible(page *Page, patch *strictjson.Patch) *decision.Denial {
+	if v.server == nil {
+		return v.unreachable
+	}
+	f := filter{visit: v, page: page, patch: patch}
+	listing := pinning.Listing{Server: v.name, Kind: page.Kind, Entries: f.entries(), Requested: page.Requested, Cursor: page.Cursor, NextCursor: page.NextCursor}
+	sightings, err := v.guard.Observe(v.ctx, v.Snapshot, &listing)
+	v.LogFailure("save pins", err)
+	usable, d := f.usable(sightings)
+	if d != nil {
+		return d
+	}
+	for i := range sightings {
+		s := &sightings[i]
+		definition := f.present(s)
+		if !usable[i] || !definition.Exists() {
+			patch.Remove(s.Entry)
+		} else if text := f.adapt(s, definition); text != s.Entry.Raw() {
+			patch.Replace(s.Entry, text)
+		}
+	}
+	return nil
+}
+
+// ListsDifferByCaller reports whether another caller could be shown other definitions.
+func (v *Visit) ListsDifferByCaller() bool { return v.server.policy.PerCaller() || v.caller.Key != nil }
+
+// A filter works on one page.
+type filter struct {
+	visit *Visit
+	page  *Page
+	patch *strictjson.Patch
+	// shown holds the drifted pins that the page shows so far.
+	shown map[string]bool
+}
+
+// entries returns those that are worth a look, and removes the others.
+// That bounds the work on a list by limits.pinsPerServer, however many tiny entries it has.
+//
+// The first entry of each pinned name always counts, so padding hides neither an approved tool nor its drift.
+// New names and all the rest have an allowance each.
+func (f *filter) entries() (entries []strictjson.Value) {
+	v, kind, list := f.visit, f.page.Kind, f.page.Entries
+	if kind == pinning.Instructions {
+		return pinning.InstructionsOf(list)
+	}
+	most, listed := v.Limits.PinsPerServer, list.Len()
+	if listed <= most {
+		return slices.AppendSeq(make([]strictjson.Value, 0, listed), list.Elements())
+	}
+	taken, newNames, others := map[string]bool{}, 0, 0
+	for entry := range list.Elements() {
+		var counts bool
+		switch name := pinning.NameOf(kind, entry); {
+		case name == "" || taken[name]:
+			counts, others = others < most, others+1
+		case v.guard.parts.Pins.Pin(pinning.Key{Server: v.name, Kind: kind, Name: name}) != nil:
+			counts, taken[name] = true, true
+		case newNames < most:
+			counts, taken[name], newNames = true, true, newNames+1
+		}
+		if counts {
+			entries = append(entries, entry)
+		} else {
+			f.patch.Remove(entry)
+		}
+	}
+	if len(entries) < listed {
+		f.reportHidden(&pinning.Sighting{Flag: "limits.pinsPerServer"}, decision.TooLarge)
+	}
+	return entries
+}
+
+// usable says which entries pass the access steps. Instructions go with the greeting that has them.
+func (f *filter) usable(sightings []pinning.Sighting) ([]bool, *decision.Denial) {
+	v, usable := f.visit, make([]bool, len(sightings))
+	a := &access{visit: v, envelope: NoEnvelope{}, relatedLater: true}
+	var names []string
+	for i, s := range sightings {
+		a.target = policy.Target{Kind: policy.TargetKind(f.page.Kind), Name: s.Name}
+		usable[i] = f.page.Kind == pinning.Instructions || s.Pin != nil && run(accessSteps, a, nil) == nil
+		if usable[i] && a.isTool() && v.server.OpenFGA {
+			names = append(names, s.Name)
+		}
+	}
+	if len(names) == 0 {
+		return usable, nil
+	}
+	related, d := v.server.policy.Related(v.ctx, &v.caller, names)
+	if d != nil {
+		return nil, d
+	}
+	for i := range usable {
+		if usable[i] {
+			usable[i], related = related[0], related[1:]
+		}
+	}
+	return usable, nil
+}
+
+// present returns the definition that stands for an entry, or nothing.
+func (f *filter) present(s *pinning.Sighting) strictjson.Value {
+	if d := f.visit.server.checkPin(f.page.Kind, s.Pin); d != nil {
+		f.reportHidden(s, d.Reason)
+		return strictjson.Value{}
+	}
+	switch {
+	case s.Pin.State() == pinning.Drifted:
+		return f.presentDrifted(s)
+	case s.Pin.Approves(s.Digest):
+		return s.Entry
+	default:
+		// Another listing has changed the pin since this one was recorded.
+		f.reportHidden(s, decision.ToolRejected)
+		return strictjson.Value{}
+	}
+}
+
+// presentDrifted is for a pin whose posture warns of drift, or substitutes the approved definition.
+func (f *filter) presentDrifted(s *pinning.Sighting) strictjson.Value {
+	repeated, approved := f.shown[s.Name], s.Pin.Approves(s.Digest)
+	if f.shown == nil {
+		f.shown = map[string]bool{}
+	}
+	f.shown[s.Name] = true
+	switch {
+	case f.visit.server.posture(s.Pin) == config.WarnDrift && (approved || s.Pin.Version(s.Digest).IsReviewable()):
+		return s.Entry
+	case repeated:
+		// A name listed many times must not come out as the approved definition many times.
+		return strictjson.Value{}
+	case approved:
+		return s.Entry
+	default:
+		return s.Pin.Newest(pinning.Accepted).Parse()
+	}
+}
+
+// adapt returns a definition as the caller should see it.
+func (f *filter) adapt(s *pinning.Sighting, definition strictjson.Value) string {
+	server := f.visit.server
+	if f.page.Kind != pinning.Tool || !server.hasContracts && server.pii == nil {
+		return definition.Raw()
+	}
+	var unbind strictjson.Patch
+	t, cacheKey := server.tool(s.Name), string(s.Digest)
+	server.policy.Tool(s.Name).HideBound(definition, &unbind)
+	if definition.Raw() != s.Entry.Raw() {
+		cacheKey = ""
+	} else if !unbind.Empty() {
+		cacheKey += t.digest
+	}
+	text := server.pii.Rewrite(unbind.Reparse(definition), cacheKey, t.grant())
+	if !t.Confirms() {
+		return text
+	}
+	var offer strictjson.Patch
+	definition, _ = strictjson.ParseString(text, strictjson.Ceiling)
+	calls.OfferConfirm(definition, &offer)
+	return strictjson.View(offer.Apply(definition))
+}
+
+func (f *filter) reportHidden(s *pinning.Sighting, reason decision.Reason) {
+	v, kind := f.visit, f.page.Kind
+	v.reportWithheld(&audit.Record{
+		Server: v.name, Method: f.page.Method, Kind: string(kind), Tool: printable.Clip(s.Name, 1024), Digest: string(s.Digest), Reason: string(reason), Detail: s.Flag,
+	}, audit.Known{Method: true, Tool: s.Pin != nil})
+	if s.Flag != "" && v.withheld == 1 {
+		v.guard.parts.Log.Warn("a listed definition cannot be pinned and is hidden", "server", v.name, "kind", kind, "name", printable.Clip(s.Name, 128), "cause", s.Flag)
+	}
+}

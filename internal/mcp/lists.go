@@ -1,0 +1,79 @@
+package mcp
+
+import (
+	"cmp"
+
+	"toolpin/internal/decision"
+	"toolpin/internal/guard"
+	"toolpin/internal/mcp/session"
+	"toolpin/internal/mcp/wire"
+	"toolpin/internal/policy"
+	"toolpin/internal/strictjson"
+	"toolpin/pinning"
+)
+
+// pinUndelivered pins the lists in a reply that goes nowhere, since drift in it counts.
+func (k checker) pinUndelivered(m *wire.Message) {
+	if k.visit.Unreachable() == nil {
+		k.filterLists(&wire.Edit{Message: *m}, nil)
+	}
+}
+
+// filterLists pins and filters every list in a result. It goes by the result's
+// shape, because clients match replies by id alone and a server can send a list anywhere.
+func (k checker) filterLists(reply *wire.Edit, c *session.Call) (d *decision.Denial) {
+	greeted := c != nil && (c.Method() == wire.Initialize || c.Method() == wire.Discover)
+	listed, greets := false, greeted
+	for key, value := range reply.Result.Members() {
+		switch key {
+		case "tools":
+			listed, d = true, cmp.Or(d, k.filterDefinitions(reply, c, guard.Page{Kind: pinning.Tool, Method: wire.ToolsList, Entries: value}))
+		case "prompts":
+			listed, d = true, cmp.Or(d, k.filterDefinitions(reply, c, guard.Page{Kind: pinning.Prompt, Method: wire.PromptsList, Entries: value}))
+		case "resources":
+			listed = true
+			k.filterResources(reply, value, "uri")
+		case "resourceTemplates":
+			listed = true
+			k.filterResources(reply, value, "uriTemplate")
+		case "capabilities", "protocolVersion", "supportedVersions", "serverInfo":
+			greets = true
+		}
+	}
+	if greets {
+		page := guard.Page{Kind: pinning.Instructions, Method: wire.Initialize, Entries: reply.Result.Get("instructions"), Requested: greeted}
+		d = cmp.Or(d, k.visit.Visible(&page, &reply.Patch))
+	}
+	if scope := reply.Result.Get("cacheScope"); listed && scope.Exists() && scope.Text() != "private" && k.visit.ListsDifferByCaller() {
+		reply.Patch.Replace(scope, `"private"`)
+	}
+	return d
+}
+
+func (k checker) filterDefinitions(reply *wire.Edit, c *session.Call, page guard.Page) *decision.Denial {
+	page.Requested, page.NextCursor = c != nil && c.Method() == page.Method, session.CursorKey(reply.Result.Get("nextCursor"))
+	if page.Requested {
+		page.Cursor = c.Cursor
+	}
+	if page.Requested && page.Entries.IsSet() && page.Entries.Kind() != strictjson.Array {
+		return decision.BadResponse("the list of " + string(page.Kind) + "s is not an array")
+	}
+	return k.visit.Visible(&page, &reply.Patch)
+}
+
+func (k checker) filterResources(reply *wire.Edit, list strictjson.Value, key string) {
+	permits := func(uri string) bool {
+		return k.visit.Permit(policy.Target{Kind: policy.ResourceTarget, Name: uri}) == nil
+	}
+	// Entries without a URI can be as short as two bytes, so they share one answer.
+	admitted, permitsBlank := k.visit.Admit() == nil, permits("")
+	for entry := range list.Elements() {
+		shown := permitsBlank
+		if uri := entry.Get(key).Text(); uri != "" {
+			shown = admitted && permits(uri)
+		}
+		if !shown {
+			reply.Patch.Remove(entry)
+		}
+	}
+}
