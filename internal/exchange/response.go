@@ -96,7 +96,7 @@ func (x *inspection) Previews() bool { return x.response.Preview }
 
 // followConfig moves a stream that only listens to a new config, since it carries the replies to new calls.
 func (x *inspection) followConfig() {
-	if !x.idle || !x.visit.Stale() {
+	if onlyListens := x.idle || x.listens; !onlyListens || !x.visit.Stale() {
 		return
 	}
 	x.visit.Refresh()

@@ -15,7 +15,7 @@ import (
 func headersOf(lines string) (hs header.List) {
 	for line := range strings.SplitSeq(lines, "; ") {
 		name, value, _ := strings.Cut(line, ": ")
-		hs = append(hs, header.Field{name, value})
+		hs = append(hs, header.Field{Name: name, Value: value})
 	}
 	return hs
 }
@@ -59,7 +59,7 @@ func TestMirroredArgumentsCompareByValue(t *testing.T) {
 		{"42", `42.0`}: true, {"true", `true`}: true, {"42", `"42"`}: true,
 		{"True", `true`}: false, {"9007199254740992", `9007199254740993`}: false, {`"42"`, `42`}: false, {"null", `null`}: false, {"[]", `[]`}: false,
 	} {
-		if d := CheckMirror(header.List{{"mcp-param-x", pair[0]}}, "mcp-param-x", parsed(t, pair[1]), true); (d == nil) != same {
+		if d := CheckMirror(header.List{{Name: "mcp-param-x", Value: pair[0]}}, "mcp-param-x", parsed(t, pair[1]), true); (d == nil) != same {
 			t.Errorf("%v: %+v", pair, d)
 		}
 	}
@@ -70,7 +70,7 @@ func TestEncodedValueIsSafeInAHeaderAndMirrorsItsText(t *testing.T) {
 		text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"=?base64?YQ==?=", " a", "a\r\nb: c"})).Draw(r, "text")
 		value := EncodeHeaderValue(text)
 		unsafe := strings.TrimSpace(value) != value || strings.ContainsFunc(value, func(c rune) bool { return c < ' ' || c > '~' })
-		if d := CheckMirror(header.List{{"mcp-name", value}}, "mcp-name", parsed(t, strictjson.Quote(text)), true); d != nil || unsafe {
+		if d := CheckMirror(header.List{{Name: "mcp-name", Value: value}}, "mcp-name", parsed(t, strictjson.Quote(text)), true); d != nil || unsafe {
 			r.Fatalf("%q as %q: %+v", text, value, d)
 		}
 	})
