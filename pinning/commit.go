@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/store"
 )
 
@@ -177,10 +178,10 @@ func (r *roster) commit(ctx context.Context, d *draft) error {
 			continue
 		}
 		pins = append(pins, pin)
-		put(key.storeKey(), encode(storedPin{storedFormat, *pin}))
+		put(key.storeKey(), codec.MustMarshal(storedPin{storedFormat, *pin}))
 	}
 	for _, b := range d.advanced {
-		put(b.storeKey(), encode(storedBaseline{storedFormat, b}))
+		put(b.storeKey(), codec.MustMarshal(storedBaseline{storedFormat, b}))
 	}
 	if len(tx.Writes) == 0 {
 		return nil

@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+
+	"toolpin/internal/codec"
 )
 
 // ErrSetChanged says that what awaits review is not what the reviewer saw.
@@ -40,7 +42,7 @@ func (r *Registry) Review(server string) ReviewSet {
 			}
 		}
 	}
-	sum := sha256.Sum256(encode([]any{server, set.Image, set.Items}))
+	sum := sha256.Sum256(codec.MustMarshal([]any{server, set.Image, set.Items}))
 	set.Digest = Digest("tps1:" + hex.EncodeToString(sum[:]))
 	return set
 }

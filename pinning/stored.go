@@ -1,14 +1,12 @@
 package pinning
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/bytedance/sonic"
-
+	"toolpin/internal/codec"
 	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
 )
@@ -42,17 +40,9 @@ func (k Key) storeKey() string {
 
 func serverPrefix(server string) string { return PinPrefix + server + "/" }
 
-func encode(value any) []byte {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic("pinning: " + err.Error())
-	}
-	return text
-}
-
 func decodePin(e store.Entry) (*Pin, error) {
 	var stored storedPin
-	err := sonic.ConfigStd.Unmarshal(e.Value, &stored)
+	err := codec.Unmarshal(e.Value, &stored)
 	if err = checkStored(e, stored.Format, stored.storeKey(), err); err != nil {
 		return nil, err
 	}
@@ -63,7 +53,7 @@ func decodePin(e store.Entry) (*Pin, error) {
 
 func decodeBaseline(e store.Entry) (baseline, error) {
 	var stored storedBaseline
-	err := sonic.ConfigStd.Unmarshal(e.Value, &stored)
+	err := codec.Unmarshal(e.Value, &stored)
 	return stored.baseline, checkStored(e, stored.Format, stored.storeKey(), err)
 }
 

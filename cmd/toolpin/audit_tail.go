@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"toolpin/internal/admin"
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
+	"toolpin/internal/codec"
 	"toolpin/internal/decision"
 )
 
@@ -56,7 +56,7 @@ func auditTailCommand() *cobra.Command {
 
 func showLine(cmd *cobra.Command, r *audit.Record) error {
 	if flag(cmd, "output") == "json" {
-		return json.NewEncoder(escaping{cmd.OutOrStdout()}).Encode(r)
+		return codec.Write(escaping{cmd.OutOrStdout()}, r)
 	}
 	return show(cmd, nil, func(p *page) { showRecord(p, r) })
 }

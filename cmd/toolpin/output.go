@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/printable"
 )
 
@@ -57,10 +57,8 @@ func show(cmd *cobra.Command, value any, text func(*page)) error {
 		_, err := p.WriteTo(cmd.OutOrStdout())
 		return err
 	}
-	encoder := json.NewEncoder(escaping{cmd.OutOrStdout()})
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
+	_, err := escaping{cmd.OutOrStdout()}.Write(codec.Pretty(value))
+	return err
 }
 
 // escaping spells out hidden characters in whole lines of JSON or of a log.

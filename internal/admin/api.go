@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"crypto/subtle"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
+	"toolpin/internal/codec"
 	"toolpin/internal/discovery"
 	"toolpin/internal/guard"
 	"toolpin/internal/policy"
@@ -93,7 +93,7 @@ func (a *API) serveOp(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(refusal.Status)
 		out = refusal
 	}
-	_ = json.NewEncoder(w).Encode(out) // The client has gone.
+	_ = codec.Write(w, out) // The client has gone.
 }
 
 func (a *API) run(w http.ResponseWriter, r *http.Request) (any, error) {

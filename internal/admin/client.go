@@ -3,7 +3,6 @@ package admin
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"toolpin/internal/codec"
 )
 
 // clientFile, in the state folder, holds the [Client] of the process that runs on it.
@@ -35,7 +36,7 @@ func Discover(state string) (*Client, error) {
 	}
 	c := new(Client)
 	if err == nil {
-		err = json.Unmarshal(text, c)
+		err = codec.Unmarshal(text, c)
 	}
 	return c, err
 }
@@ -43,10 +44,7 @@ func Discover(state string) (*Client, error) {
 // Publish lets [Discover] find the client, until withdraw is called.
 func (c *Client) Publish(state string) (withdraw func() error, err error) {
 	path := filepath.Join(state, clientFile)
-	text, err := json.Marshal(c)
-	if err == nil {
-		err = os.WriteFile(path+".new", text, 0o600)
-	}
+	err = os.WriteFile(path+".new", codec.MustMarshal(c), 0o600)
 	if err == nil {
 		err = os.Rename(path+".new", path)
 	}
@@ -60,12 +58,12 @@ func (o Op[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out, err e
 		return out, err
 	}
 	defer body.Close()
-	return out, json.NewDecoder(body).Decode(&out)
+	return out, codec.Read(body, &out)
 }
 
 // post returns the body of a use case that succeeded.
 func (c *Client) post(ctx context.Context, name string, in any) (io.ReadCloser, error) {
-	body, err := json.Marshal(in)
+	body, err := codec.Marshal(in)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +85,7 @@ func (c *Client) post(ctx context.Context, name string, in any) (io.ReadCloser, 
 	}
 	defer response.Body.Close()
 	refusal := &Error{Status: response.StatusCode}
-	if json.NewDecoder(response.Body).Decode(refusal) != nil || refusal.Message == "" {
+	if codec.Read(response.Body, refusal) != nil || refusal.Message == "" {
 		refusal.Message = fmt.Sprintf("%s answered %s; is that toolpin's admin address?", c.URL, response.Status)
 	}
 	return nil, refusal

@@ -6,15 +6,15 @@
 package admin
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 
 	"toolpin/internal/audit"
+	"toolpin/internal/codec"
 	"toolpin/internal/policy"
 	"toolpin/internal/store"
 )
@@ -38,9 +38,11 @@ var routes = map[string]route{}
 func define[In, Out any](name, role string, run func(*request, In) (Out, error)) Op[In, Out] {
 	routes[name] = route{role, func(r *request, body io.Reader) (any, error) {
 		var in In
-		decoder := json.NewDecoder(body)
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&in); err != nil && !errors.Is(err, io.EOF) {
+		text, err := io.ReadAll(body)
+		if err == nil && len(bytes.TrimSpace(text)) > 0 {
+			err = codec.UnmarshalExact(text, &in)
+		}
+		if err != nil {
 			return nil, invalid(fmt.Errorf("the request's body: %w", err))
 		}
 		return run(r, in)

@@ -2,13 +2,13 @@ package admin
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
 	"time"
 
 	"toolpin/internal/audit"
+	"toolpin/internal/codec"
 	"toolpin/internal/store"
 )
 
@@ -62,7 +62,7 @@ func passKey(token string) string { return "pass/" + store.Hash(token) }
 // holder returns the hash of the token that a stored pass stands in for, or "".
 func holder(value []byte, epoch string, now time.Time) string {
 	var pass storedPass
-	if json.Unmarshal(value, &pass) != nil || pass.Version != 1 || pass.Epoch != epoch || !now.Before(pass.Expires) {
+	if codec.Unmarshal(value, &pass) != nil || pass.Version != 1 || pass.Epoch != epoch || !now.Before(pass.Expires) {
 		return ""
 	}
 	return pass.For
@@ -86,10 +86,7 @@ func (r *request) admit(kind passKind, token, op string) (err error) {
 // issue stores a new pass for the operator, together with tx.
 func (r *request) issue(kind passKind, tx store.Tx) (Pass, error) {
 	pass := Pass{kind.prefix + rand.Text(), r.operator.Name, time.Now().UTC().Add(kind.lasts)}
-	value, err := json.Marshal(storedPass{1, r.tokenHash, pass.Expires, r.Store.Epoch()})
-	if err != nil {
-		return Pass{}, err
-	}
+	value := codec.MustMarshal(storedPass{1, r.tokenHash, pass.Expires, r.Store.Epoch()})
 	tx.Writes = append(tx.Writes, store.Write{Key: passKey(pass.Token), Value: value, TTL: kind.lasts})
 	return pass, r.Store.Commit(r.ctx, tx)
 }

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/keyring"
 	"toolpin/internal/safefile"
 )
@@ -43,10 +43,7 @@ func (b budget) clone() budget {
 
 // write seals the file, since its counts become records of the chain.
 func (f *budgetFile) write(dir string, keys *keyring.Keyring, last link) error {
-	text, err := json.Marshal(f)
-	if err != nil {
-		return err
-	}
+	text := codec.MustMarshal(f)
 	text, _ = newSigner(keys, budgetPurpose).seal(text[:len(text)-1], 0, last)
 	return safefile.Write(filepath.Join(dir, budgetName), safefile.Replace, safefile.Bytes(append(text, '\n')))
 }
@@ -58,7 +55,7 @@ func readBudget(dir string) (f budgetFile, inLog bool, err error) {
 	} else if err != nil {
 		return f, false, err
 	}
-	if err := json.Unmarshal(f.text, &f); err != nil {
+	if err := codec.Unmarshal(f.text, &f); err != nil {
 		return budgetFile{}, false, fmt.Errorf("%w: %w", errBadBudget, err)
 	}
 	files, err := segments(dir)

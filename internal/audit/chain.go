@@ -10,8 +10,7 @@ import (
 	"hash"
 	"strconv"
 
-	"github.com/bytedance/sonic"
-
+	"toolpin/internal/codec"
 	"toolpin/internal/keyring"
 )
 
@@ -104,7 +103,7 @@ func (s *signer) extend(b []byte, start int, last *link) []byte {
 // check authenticates a line. With an error other than errNotRecord, the trailer is what the line claims.
 func (s *signer) check(line []byte) (t trailer, err error) {
 	start, end := bytes.LastIndex(line, []byte(trailerStart)), len(line)-len(tagStart)-tagSize-len(tagEnd)
-	if start < 0 || end < start || sonic.UnmarshalString("{"+string(line[start+1:]), &t) != nil ||
+	if start < 0 || end < start || codec.Unmarshal(append([]byte{'{'}, line[start+1:]...), &t) != nil ||
 		len(t.Prev) != tagSize || len(t.MAC) != tagSize || string(line[end:]) != tagStart+t.MAC+tagEnd {
 		return trailer{}, errNotRecord
 	}

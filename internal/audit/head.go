@@ -2,12 +2,13 @@ package audit
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
+
+	"toolpin/internal/codec"
 )
 
 const (
@@ -41,7 +42,7 @@ func openHead(s *signer, text []byte) (h head, err error) {
 		return h, err
 	}
 	h.last = link{t.Chain, t.Seq, t.prev()}
-	return h, json.Unmarshal(text, &h)
+	return h, codec.Unmarshal(text, &h)
 }
 
 var errBadHead = errors.New("the head file is not authentic")

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bytedance/sonic"
+	"toolpin/internal/codec"
 )
 
 const followInterval = 200 * time.Millisecond
@@ -78,7 +78,7 @@ func (s *search) match(line []byte) *Record {
 
 func decode(line []byte) *Record {
 	r := new(Record)
-	if sonic.Unmarshal(trimLine(line), r) != nil {
+	if codec.Unmarshal(trimLine(line), r) != nil {
 		return nil
 	}
 	return r

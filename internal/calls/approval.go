@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/decision"
 	"toolpin/internal/store"
 )
@@ -151,7 +152,7 @@ func (l *Ledger) Ask(ctx context.Context, in *Input) (opened *Approval, d *decis
 		opened, d, g.asked.value = request, request.refusal(in.Epoch), request.ID
 		tx.Adds = request.Charge.take()
 		tx.Writes = append(tx.Writes,
-			store.Write{Key: approvalKey(request.ID), Value: encode(request), TTL: request.keep()},
+			store.Write{Key: approvalKey(request.ID), Value: codec.MustMarshal(request), TTL: request.keep()},
 			in.Cipher.sealed(argumentsKey(request.ID), []byte(in.Args.Raw()), request.keep()),
 			// A grant can start just before its request would have expired.
 			g.asked.put(2*request.Lasts))

@@ -12,13 +12,13 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
 	"time"
 
 	"toolpin/config"
+	"toolpin/internal/codec"
 	"toolpin/internal/keyring"
 	"toolpin/internal/store"
 )
@@ -110,7 +110,7 @@ func read[T any](ctx context.Context, s store.Store, key string) (held[T], error
 
 func decode[T any](entry store.Entry) (h held[T], err error) {
 	if h.key, h.version = entry.Key, entry.Version; h.version != 0 {
-		if err = json.Unmarshal(entry.Value, &h.value); err != nil {
+		if err = codec.Unmarshal(entry.Value, &h.value); err != nil {
 			err = fmt.Errorf("the stored record %s is damaged: %w", entry.Key, err)
 		}
 	}
@@ -128,19 +128,11 @@ func scan[T any](ctx context.Context, s store.Store, prefix string) ([]held[T], 
 
 // put writes the value, provided that nobody else has since it was read.
 func (h *held[T]) put(ttl time.Duration) store.Write {
-	return store.Write{Key: h.key, Value: encode(h.value), TTL: ttl, Conditional: true, Version: h.version}
+	return store.Write{Key: h.key, Value: codec.MustMarshal(h.value), TTL: ttl, Conditional: true, Version: h.version}
 }
 
 func (h *held[T]) remove() store.Write {
 	return store.Write{Key: h.key, Conditional: true, Version: h.version}
-}
-
-func encode(value any) []byte {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic("calls: " + err.Error())
-	}
-	return text
 }
 
 // update commits what change returns, and asks it again for as long as others get there first.

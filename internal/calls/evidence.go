@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
 )
@@ -50,11 +51,11 @@ func (in *Input) inputEvidence(r *Record) []store.Write {
 	}
 	var writes []store.Write
 	if len(r.Evidence) > 0 {
-		writes = append(writes, in.Cipher.sealed(evidenceKey(r.ID, "input"), encode(e), r.Retention))
+		writes = append(writes, in.Cipher.sealed(evidenceKey(r.ID, "input"), codec.MustMarshal(e), r.Retention))
 	}
 	if r.Intent = e.Input == nil && in.Terms.Execution.Checkpoints(); r.Intent {
 		e.Input = []byte(in.Args.Raw())
-		writes = append(writes, in.Cipher.sealed(evidenceKey(r.ID, "intent"), encode(e), r.Retention))
+		writes = append(writes, in.Cipher.sealed(evidenceKey(r.ID, "intent"), codec.MustMarshal(e), r.Retention))
 	}
 	return writes
 }
@@ -94,7 +95,7 @@ func (r *Record) outcomeEvidence(cipher *Cipher, ending Outcome) (writes []store
 	if r.keeps("diff") {
 		e.Diffs = diffsIn(result, false, nil)
 	}
-	return append(writes, cipher.sealed(evidenceKey(r.ID, "outcome"), encode(e), r.Retention))
+	return append(writes, cipher.sealed(evidenceKey(r.ID, "outcome"), codec.MustMarshal(e), r.Retention))
 }
 
 // diffsIn finds what a result calls a diff or a patch, and every text with a unified diff's hunk.
@@ -124,7 +125,7 @@ func (l *Ledger) Evidence(ctx context.Context, cipher *Cipher, id string) (e Evi
 	for i := 0; i < len(parts) && err == nil; i++ {
 		var text []byte
 		if text, err = cipher.open(parts[i]); err == nil {
-			err = json.Unmarshal(text, &e)
+			err = codec.Unmarshal(text, &e)
 		}
 	}
 	return e, err

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"toolpin/config"
+	"toolpin/internal/codec"
 	"toolpin/internal/decision"
 	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
@@ -81,7 +82,7 @@ func (l *Ledger) Plan(ctx context.Context, in *Input) (claims Claims, d *decisio
 	if len(claims.Writes)+len(claims.Adds)+len(run.Evidence)+len(run.Approvers) > 0 || in.Terms.Execution.Checkpoints() || in.Class.Writes() || in.Rollback != "" {
 		claims.Record = run
 		claims.Writes = append(claims.Writes, in.inputEvidence(run)...)
-		claims.Writes = append(claims.Writes, store.Write{Key: recordKey(run.ID), Value: encode(run)})
+		claims.Writes = append(claims.Writes, store.Write{Key: recordKey(run.ID), Value: codec.MustMarshal(run)})
 	}
 	return claims, nil
 }

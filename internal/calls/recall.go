@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"toolpin/config"
+	"toolpin/internal/codec"
 	"toolpin/internal/store"
 )
 
@@ -43,7 +44,7 @@ func (l *Ledger) Recall(ctx context.Context, runs []Record) (recalled int, err e
 				}
 				if ttl, kept := run.Lasts(); kept && key.version == 0 {
 					key.value.Run, run.State = run.ID, Unknown
-					tx.Writes = append(tx.Writes, key.put(ttl), store.Write{Key: recordKey(run.ID), Value: encode(run), TTL: ttl})
+					tx.Writes = append(tx.Writes, key.put(ttl), store.Write{Key: recordKey(run.ID), Value: codec.MustMarshal(run), TTL: ttl})
 				}
 			}
 			forgotten = len(tx.Writes) / 2

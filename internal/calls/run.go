@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"toolpin/config"
+	"toolpin/internal/codec"
 	"toolpin/internal/decision"
 	"toolpin/internal/store"
 )
@@ -139,7 +140,7 @@ func conclude(cipher *Cipher, stored *held[Record], e Outcome) (tx store.Tx) {
 		}
 	}
 	if open || record.Reply != "" {
-		key.Value = encode(record)
+		key.Value = codec.MustMarshal(record)
 	}
 	tx.Writes = []store.Write{run, key}
 	return tx

@@ -2,11 +2,11 @@ package guard
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"time"
 
 	"toolpin/config"
 	"toolpin/internal/calls"
+	"toolpin/internal/codec"
 	"toolpin/internal/decision"
 	"toolpin/internal/store"
 	"toolpin/internal/strictjson"
@@ -40,7 +40,7 @@ func (v *Visit) Suspend(c *Call, serverState string) string {
 		return ""
 	}
 	next := continuation{State: serverState, Ticket: rand.Text(), Expires: time.Now().Add(continuationTTL), Opened: c.Opened, Consent: c.Consent}
-	return v.Envelopes.Seal(mustJSON(next), v.continuationBinding(c, sent))
+	return v.Envelopes.Seal(codec.MustMarshal(next), v.continuationBinding(c, sent))
 }
 
 // resume gives the server its own state back. With anything but a continuation
@@ -52,7 +52,7 @@ func (p *plan) resume() (config.Pos, *decision.Denial) {
 	}
 	var earlier continuation
 	plain, ok := p.visit.Envelopes.Open(sealed, p.visit.continuationBinding(c, c.Sent))
-	if !ok || json.Unmarshal(plain, &earlier) != nil {
+	if !ok || codec.Unmarshal(plain, &earlier) != nil {
 		return config.Pos{}, nil // The server judges a state that is not toolpin's.
 	}
 	c.Opened = earlier.Opened
@@ -62,12 +62,4 @@ func (p *plan) resume() (config.Pos, *decision.Denial) {
 		c.Round = &store.Add{Key: "ticket/" + earlier.Ticket, Delta: 1, Ceiling: 1, TTL: left + time.Minute, Durable: true}
 	}
 	return config.Pos{}, nil
-}
-
-func mustJSON(value any) []byte {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic("guard: " + err.Error())
-	}
-	return text
 }

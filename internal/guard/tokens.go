@@ -2,12 +2,12 @@ package guard
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
 	"toolpin/config"
+	"toolpin/internal/codec"
 	"toolpin/internal/decision"
 	"toolpin/internal/pii"
 	"toolpin/internal/strictjson"
@@ -58,7 +58,7 @@ func (v *Visit) Remember(c *Call, opened pii.Opened) *decision.Denial {
 	}
 	all := slices.Concat(earlier, opened)
 	slices.SortFunc(all, func(a, b pii.Value) int { return cmp.Or(cmp.Compare(a.Text, b.Text), cmp.Compare(a.Class, b.Class)) })
-	c.Opened = v.Envelopes.Seal(mustJSON(slices.Compact(all)), "opened")
+	c.Opened = v.Envelopes.Seal(codec.MustMarshal(slices.Compact(all)), "opened")
 	return nil
 }
 
@@ -71,7 +71,7 @@ func (v *Visit) OpenedBy(c *Call) (opened pii.Opened, err error) {
 	if !ok {
 		return nil, errors.New("a call's record does not open with this keyring")
 	}
-	err = json.Unmarshal(plain, &opened)
+	err = codec.Unmarshal(plain, &opened)
 	return opened, err
 }
 

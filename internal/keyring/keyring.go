@@ -13,7 +13,6 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -21,6 +20,7 @@ import (
 	"slices"
 	"time"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/safefile"
 )
 
@@ -65,7 +65,7 @@ func Load(path string) (*Keyring, error) {
 		return nil, fmt.Errorf("read the keyring: %w", err)
 	}
 	k := new(Keyring)
-	if err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), k); err == nil {
+	if err = codec.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), k); err == nil {
 		err = k.check()
 	}
 	if err != nil {
@@ -87,13 +87,7 @@ func (k *Keyring) check() error {
 }
 
 // File returns the keyring as a file's content.
-func (k *Keyring) File() []byte {
-	text, err := json.MarshalIndent(k, "", "  ")
-	if err != nil {
-		panic("keyring: " + err.Error())
-	}
-	return append(text, '\n')
-}
+func (k *Keyring) File() []byte { return codec.Pretty(k) }
 
 // Save writes the keyring so that a reader, or a crash, finds either the old file
 // or the new one. It follows a symbolic link, and only the owner may read a new file.

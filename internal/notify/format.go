@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"toolpin/internal/codec"
 )
 
 const slack = "slack"
@@ -31,9 +33,9 @@ type batch struct {
 
 func (r route) body(b batch, now time.Time) []byte {
 	if r.format == slack {
-		return encode(slackMessage(r.event, b))
+		return codec.MustMarshal(slackMessage(r.event, b))
 	}
-	return encode(jsonMessage{r.event, now, b})
+	return codec.MustMarshal(jsonMessage{r.event, now, b})
 }
 
 // slackShown returns how many of the events, which take turns, Slack shows. They fill

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/store"
 )
 
@@ -35,14 +36,6 @@ type item struct {
 	text []byte
 }
 
-func (e *item) encode() { e.text = encode(e) }
+func (e *item) encode() { e.text = codec.MustMarshal(e) }
 
 func (e *item) write() store.Write { return store.Write{Key: e.key, Value: e.text, TTL: itemTTL} }
-
-func encode(value any) []byte {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic("notify: " + err.Error())
-	}
-	return text
-}

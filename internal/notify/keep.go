@@ -2,13 +2,13 @@ package notify
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"slices"
 	"time"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/keyring"
 	"toolpin/internal/store"
 )
@@ -70,7 +70,7 @@ func (n *Notifier) resume() error {
 	}
 	var values map[string][]byte
 	if err == nil {
-		err = json.Unmarshal(text, &values)
+		err = codec.Unmarshal(text, &values)
 	}
 	n.outbox.spilled = true
 	routes := n.routesByName()
@@ -143,7 +143,7 @@ func (n *Notifier) isOrphan(e *item, living map[string]bool) bool {
 // decode returns nil for an item that is for none of the routes. Another replica's config may have its webhook.
 func decode(key string, text []byte, routes map[string]route) *item {
 	e := &item{key: key}
-	if json.Unmarshal(text, e) != nil || routes[e.Route] == (route{}) {
+	if codec.Unmarshal(text, e) != nil || routes[e.Route] == (route{}) {
 		return nil
 	}
 	return e

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/safefile"
 	"toolpin/internal/store"
 )
@@ -199,7 +200,7 @@ func (o *outbox) spill() {
 	o.mu.Unlock()
 	var err error
 	if len(values) > 0 {
-		err = safefile.Write(o.File, safefile.Replace, safefile.Bytes(encode(values)))
+		err = safefile.Write(o.File, safefile.Replace, safefile.Bytes(codec.MustMarshal(values)))
 	} else if err = os.Remove(o.File); errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}

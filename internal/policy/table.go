@@ -2,13 +2,13 @@ package policy
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/store"
 )
 
@@ -45,7 +45,7 @@ func (t *table[T]) reload(ctx context.Context) error {
 	records := make(map[string]*T, len(entries))
 	for _, e := range entries {
 		record := new(T)
-		if err := json.Unmarshal(e.Value, record); err != nil {
+		if err := codec.Unmarshal(e.Value, record); err != nil {
 			return fmt.Errorf("the stored record %s is damaged: %w", e.Key, err)
 		}
 		records[e.Key[len(t.prefix):]] = record
@@ -63,7 +63,7 @@ func (t *table[T]) put(ctx context.Context, name string, record *T) (err error) 
 		delete(records, name)
 	} else {
 		records[name] = record
-		if write.Value, err = json.Marshal(record); err != nil {
+		if write.Value, err = codec.Marshal(record); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package recall
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/safefile"
 	"toolpin/pinning"
 )
@@ -56,7 +56,7 @@ func OpenDriftFile(path string) (d *DriftFile, left []pinning.Change, err error)
 		for text := range bytes.Lines(part) {
 			var line driftLine
 			// A line that a crash has cut short was never acted on.
-			if json.Unmarshal(bytes.Trim(text, "\x00"), &line) == nil {
+			if codec.Unmarshal(bytes.Trim(text, "\x00"), &line) == nil {
 				left = append(left, pinning.Change{Key: line.Key, Action: "observe", Digest: line.Digest, Decision: pinning.Decision{At: line.At}})
 			}
 		}
@@ -90,12 +90,8 @@ func (d *DriftFile) append(lines []driftLine, end *int64, limit int64) error {
 	for _, line := range lines {
 		if !d.noted[line] && !fresh[line] {
 			fresh[line] = true
-			encoded, err := json.Marshal(driftLine{line.Key, line.Digest, now})
-			if err != nil {
-				return err
-			}
 			// The line feed goes first, to end a line that was cut short.
-			text = append(append(text, '\n'), encoded...)
+			text = append(append(text, '\n'), codec.MustMarshal(driftLine{line.Key, line.Digest, now})...)
 		}
 	}
 	if len(text) == 0 {

@@ -3,11 +3,12 @@ package store
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"toolpin/internal/codec"
 )
 
 // A mark says that somebody meant this store to be used. It never changes within an epoch.
@@ -27,16 +28,10 @@ func (db *DB) Imported() bool { return db.mark.Load().Imported }
 // Importing reports whether the watchers have yet to load the present epoch.
 func (db *DB) Importing() bool { return db.importing.get() != nil }
 
-func jsonWrite(key string, value any) Write {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic("store: " + err.Error())
-	}
-	return Write{Key: key, Value: text}
-}
+func jsonWrite(key string, value any) Write { return Write{Key: key, Value: codec.MustMarshal(value)} }
 
 func decodeEntry(entry Entry, into any) error {
-	if err := json.Unmarshal(entry.Value, into); err != nil {
+	if err := codec.Unmarshal(entry.Value, into); err != nil {
 		return fmt.Errorf("the stored entry %s is missing or damaged; restore it with `toolpin store import --replace`: %w", entry.Key, err)
 	}
 	return nil

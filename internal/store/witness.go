@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/safefile"
 )
 
@@ -51,7 +51,7 @@ func ReadWitness(path string, lastUse time.Time) (*Witness, error) {
 		return nil, err
 	}
 	w := &Witness{path: path, lastUse: lastUse}
-	if json.Unmarshal(text, &w.found) != nil {
+	if codec.Unmarshal(text, &w.found) != nil {
 		w.found = testimony{}
 	}
 	return w, nil

@@ -1,11 +1,11 @@
 package session
 
 import (
-	"encoding/json"
 	"time"
 
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
+	"toolpin/internal/codec"
 	"toolpin/internal/decision"
 	"toolpin/internal/guard"
 	"toolpin/internal/limit"
@@ -100,13 +100,7 @@ func (e *entry) call(table *Table) *Call {
 	return c
 }
 
-func (e *entry) encode() []byte {
-	text, err := json.Marshal(e)
-	if err != nil {
-		panic("session: " + err.Error())
-	}
-	return text
-}
+func (e *entry) encode() []byte { return codec.MustMarshal(e) }
 
 // note tells a session's other streams part of a call's entry. No reply can match a note, and it waits for none.
 func (a address) note(name string, e entry, ttl time.Duration) store.Write {

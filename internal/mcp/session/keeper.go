@@ -3,11 +3,11 @@ package session
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
 	"toolpin/internal/calls"
+	"toolpin/internal/codec"
 	"toolpin/internal/decision"
 	"toolpin/internal/guard"
 	"toolpin/internal/limit"
@@ -90,7 +90,7 @@ func (c *Call) load(ctx context.Context) (e entry, version uint64, err error) {
 	if err != nil || stored.Version == 0 {
 		return entry{State: final}, 0, err
 	}
-	err = json.Unmarshal(stored.Value, &e)
+	err = codec.Unmarshal(stored.Value, &e)
 	return e, stored.Version, err
 }
 

@@ -4,12 +4,12 @@ package session
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/fair"
 	"toolpin/internal/store"
 )
@@ -111,7 +111,7 @@ func (t *Table) scan(ctx context.Context, prefix string) (found []*Call, err err
 	entries, err := t.store.Scan(ctx, prefix)
 	for _, stored := range entries {
 		var e entry
-		if err := json.Unmarshal(stored.Value, &e); err != nil {
+		if err := codec.Unmarshal(stored.Value, &e); err != nil {
 			return nil, err
 		}
 		found = append(found, t.callOf(&e))

@@ -2,11 +2,11 @@ package wire
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
 
+	"toolpin/internal/codec"
 	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 )
@@ -78,9 +78,5 @@ func (d Denial) data(decisionID string) string {
 	fields := map[string]any{}
 	maps.Copy(fields, d.Data)
 	fields["reason"], fields["decisionId"] = d.Reason, decisionID
-	text, err := json.Marshal(fields)
-	if err != nil {
-		panic("wire: a denial's data is not JSON: " + err.Error())
-	}
-	return string(text)
+	return string(codec.MustMarshal(fields))
 }
