@@ -63,7 +63,8 @@ func sectionSchema(t reflect.Type, c comments) keywords {
 		if k.preset != nil {
 			property["default"] = k.preset
 		}
-		if properties[k.name] = property; k.required {
+		properties[k.name] = property
+		if k.required {
 			required = append(required, k.name)
 		}
 	}

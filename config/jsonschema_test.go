@@ -67,7 +67,8 @@ func TestSchemaRefusesWhatTheLoaderRefusesForEveryKey(t *testing.T) {
 				if _, err := Decode("t.json", text, reflect.New(holder).Interface()); !isShapeFault(err, k) {
 					continue
 				}
-				if refusals++; schemaVerdict(t, schema, text) == nil {
+				refusals++
+				if schemaVerdict(t, schema, text) == nil {
 					t.Errorf("%s: only the loader refuses %s", section.t, text)
 				}
 			}

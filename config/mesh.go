@@ -71,7 +71,8 @@ var (
 // CheckPods returns the faults of a namespace and labels that come from outside the config.
 func CheckPods(at Pos, namespace string, selector Labels) error {
 	var problems Problems
-	if checkPods(&problems, at, namespace, selector); len(problems) > 0 {
+	checkPods(&problems, at, namespace, selector)
+	if len(problems) > 0 {
 		return problems.sorted()
 	}
 	return nil

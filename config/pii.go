@@ -71,7 +71,8 @@ func (c *Config) checkDataClasses(p *Problems) {
 	known := slices.Clone(fieldsOf(reflect.TypeFor[PII]())["classes"].enum)
 	var tools []*Tool
 	for _, s := range c.Servers {
-		if tools = slices.AppendSeq(append(tools, cmp.Or(s.DefaultContract, new(Tool))), maps.Values(s.Tools)); s.PII == nil {
+		tools = slices.AppendSeq(append(tools, cmp.Or(s.DefaultContract, new(Tool))), maps.Values(s.Tools))
+		if s.PII == nil {
 			continue
 		}
 		for _, pattern := range s.PII.Patterns {

@@ -86,7 +86,8 @@ func (t *Tool) adopt(other *Contract, from Pos) (both []string) {
 // checkContracts lets a tool with no class of its own inherit, so that giving it a limit does not take it out of the default.
 func (s *Server) checkContracts(p *Problems) {
 	if fallback := s.DefaultContract; fallback != nil {
-		if fallback.checkTerms(fallback.Pos, p); !fallback.HasContract() {
+		fallback.checkTerms(fallback.Pos, p)
+		if !fallback.HasContract() {
 			p.add(fallback.Pos, "", "defaultContract needs a permissionClass")
 		}
 		if s.RequireContract {

@@ -132,7 +132,8 @@ func (l *crashLoad) checkState(t *testing.T) {
 		states[pin.Name] = string(pin.State)
 	}
 	for _, request := range rig.JSON[[]admin.Approval](l.Toolpin, "approvals", "list") {
-		if states[request.ID] = string(request.State); request.State == "used" {
+		states[request.ID] = string(request.State)
+		if request.State == "used" {
 			used++
 		}
 	}

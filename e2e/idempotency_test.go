@@ -112,7 +112,8 @@ func TestWriteThatTimedOutIsNotRunAgain(t *testing.T) {
 			for name, begin := range map[string]func(http.ResponseWriter){"silence": func(http.ResponseWriter) {}, "headers": beginHeaders, "stream": beginStream, "json": beginJSON} {
 				stall(server, begin)
 				arguments := `{"case":"` + name + `"}`
-				if reply := ann.Call("refund", arguments); name == "silence" || mode != "streamed" {
+				reply := ann.Call("refund", arguments)
+				if name == "silence" || mode != "streamed" {
 					equal(t, "the denial after "+name, reply.Reason(), "timeout")
 				} else if reply.Err == nil {
 					t.Errorf("after %s, want a reset, got %+v", name, reply)

@@ -52,7 +52,8 @@ func tryServing(p *rig.Toolpin) rig.Result {
 
 func refusedInOneLine(t *testing.T, r rig.Result, parts ...string) {
 	t.Helper()
-	if contains(t, r.Stderr, parts...); r.Status != 1 || strings.Count(r.Stderr, "\n") != 1 {
+	contains(t, r.Stderr, parts...)
+	if r.Status != 1 || strings.Count(r.Stderr, "\n") != 1 {
 		t.Errorf("want a refusal in one line, got %+v", r)
 	}
 }

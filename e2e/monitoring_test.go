@@ -109,7 +109,8 @@ func labelsOf(t *testing.T, metrics map[string][]string, e metricsql.Expr) (labe
 		need(e.GroupModifier.Args)
 	case *metricsql.AggrFuncExpr:
 		all(e.Args...)
-		if need(e.Modifier.Args); e.Name != "topk" {
+		need(e.Modifier.Args)
+		if e.Name != "topk" {
 			return e.Modifier.Args
 		}
 	}

@@ -96,7 +96,8 @@ func TestEchoedValueIsSealedWhereverItComes(t *testing.T) {
 		// The second answer is a replay, or says that the outcome is unknown.
 		for try := range 2 {
 			body := acme.Call("note", `{"body":"`+name+` `+tokens[1]+`"}`).Body
-			if lacks(t, body, "8145", "north"); try == 0 {
+			lacks(t, body, "8145", "north")
+			if try == 0 {
 				contains(t, body, tokens[1]+" has "+tokens[0])
 			}
 		}

@@ -218,7 +218,8 @@ func wireTrailers(t *testing.T, w wire) {
 		equal(t, "the response's trailer", got.Trailer.Get("Checksum"), "2")
 	}
 	w.handle("tools/list", withTrailer(wireAs(200, wireEvents, "event: message\ndata: "+wirePoisoned)))
-	if reply := w.Post(wireRequest(2, "tools/list", "{}")); w.duplex {
+	reply := w.Post(wireRequest(2, "tools/list", "{}"))
+	if w.duplex {
 		equal(t, "a last event that trailers end", reply.Body, wireEvent(wireFiltered))
 		equal(t, "the status of an empty POST", send("").Status, http.StatusAccepted)
 	} else {

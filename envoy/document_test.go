@@ -41,7 +41,8 @@ func expectQuoted(t *testing.T, documents []byte, text string) {
 	var visit func(*yaml.Node)
 	visit = func(n *yaml.Node) {
 		if n.Kind == yaml.ScalarNode && n.Value == text && (n.Tag != "!!bool" || text != "true") {
-			if found = true; n.Style != yaml.DoubleQuotedStyle {
+			found = true
+			if n.Style != yaml.DoubleQuotedStyle {
 				t.Errorf("line %d: %q is not in quotes", n.Line, text)
 			}
 		}

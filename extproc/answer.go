@@ -78,7 +78,8 @@ func (w *writer) commonResponse(a *answer) {
 	}
 	mutation := w.open(3)
 	defer w.close(mutation)
-	switch id := protowire.Number(a.change); a.change {
+	id := protowire.Number(a.change)
+	switch a.change {
 	case clearBody:
 		w.number(id, 1)
 	case streamBody:

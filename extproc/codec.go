@@ -57,7 +57,8 @@ func (r *reader) fields(message []byte) iter.Seq2[protowire.Number, field] {
 				r.err = protowire.ParseError(n)
 				return
 			}
-			if message = message[n:]; !yield(id, f) {
+			message = message[n:]
+			if !yield(id, f) {
 				return
 			}
 		}
@@ -69,7 +70,8 @@ func consumeField(message []byte) (id protowire.Number, f field, length int) {
 	if tag < 0 {
 		return 0, f, tag
 	}
-	switch value := message[tag:]; kind {
+	value := message[tag:]
+	switch kind {
 	case protowire.BytesType:
 		f.bytes, length = protowire.ConsumeBytes(value)
 		f.bytes = f.bytes[:len(f.bytes):len(f.bytes)]

@@ -19,7 +19,8 @@ func originOf(ctx context.Context, first *message) (o guard.Origin, err error) {
 	if o.Trace.Parent = fromStream("traceparent"); o.Trace.Parent != "" {
 		o.Trace.State = fromStream("tracestate")
 	}
-	if o.Credentials.JWT = first.namespace(jwtNamespace); first.kind == requestHeaders {
+	o.Credentials.JWT = first.namespace(jwtNamespace)
+	if first.kind == requestHeaders {
 		o.Credentials.Headers = first.headers
 	}
 	return o, first.err

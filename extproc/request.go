@@ -52,7 +52,8 @@ func (s *stream) duplexBody(piece []byte, end bool) error {
 		// Only observe mode gives its verdict before the body has ended.
 		return s.echo(requestBody, piece, end)
 	}
-	if instruction := s.exchange.RequestPiece(piece, end); s.exchange.Decided() {
+	instruction := s.exchange.RequestPiece(piece, end)
+	if s.exchange.Decided() {
 		return s.decideDuplex(instruction, end)
 	}
 	return nil

@@ -49,7 +49,8 @@ func (s *stream) responseHeaders(m *message) error {
 
 func (s *stream) releaseHeaders() error {
 	instruction := s.heldHeaders
-	if s.heldHeaders = nil; instruction == nil {
+	s.heldHeaders = nil
+	if instruction == nil {
 		return nil
 	}
 	return s.answerHeaders(responseHeaders, instruction)

@@ -13,7 +13,8 @@ import (
 func (c *comparison) constraint(key string, p pair, at place) bool {
 	var class Class
 	var sentence string
-	switch subject := at.subject(); key {
+	subject := at.subject()
+	switch key {
 	case "type":
 		class, sentence = compareTypes(p, subject)
 	case "enum":
@@ -91,7 +92,8 @@ func typesOf(v strictjson.Value) (types []string, words string) {
 	if !v.Exists() {
 		return allTypes, "any"
 	}
-	if types = []string{v.Text()}; v.Len() > 0 && isStrings(v) {
+	types = []string{v.Text()}
+	if v.Len() > 0 && isStrings(v) {
 		types = nil
 		for element := range v.Elements() {
 			types = append(types, element.Text())
@@ -100,7 +102,8 @@ func typesOf(v strictjson.Value) (types []string, words string) {
 	if !isSubset(types, allTypes) {
 		return nil, ""
 	}
-	if words = strings.Join(types, " or "); slices.Contains(types, "number") {
+	words = strings.Join(types, " or ")
+	if slices.Contains(types, "number") {
 		types = append(types, "integer")
 	}
 	return types, words

@@ -69,12 +69,14 @@ func (c *comparison) schema(p pair, at place) {
 	}
 	reshaped := c.reshaped(p, at)
 	for key, member := range p.members() {
-		switch count := len(c.found); {
+		count := len(c.found)
+		switch {
 		case key == "description" || key == "title":
 			c.text(member, key+" of "+at.subject())
 		case reshaped:
 		case key == "properties" && member.either(strictjson.Object):
-			if c.properties(p, at); len(c.found) == count {
+			c.properties(p, at)
+			if len(c.found) == count {
 				c.value(member, at.class(Other), named(key)+" of "+at.subject())
 			}
 		case key == "required" && isStrings(member.before) && isStrings(member.after):

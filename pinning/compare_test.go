@@ -64,7 +64,8 @@ func TestDiffShowsHiddenCharacters(t *testing.T) {
 	r.list(a1)
 	r.list(`{"name":"a","description":"one\u001b[2J","inputSchema":{"type":"object","properties":{"\u202e\n":{"title":"\udb40\udc41"}}}}`)
 	diff, err := r.Diff(crm("a"), "")
-	if must(t, err); len(diff.Changes) != 2 || diff.Changes[0] != (Difference{"description", "description has new text at the end", Text, "one", `one\u001b[2J`}) {
+	must(t, err)
+	if len(diff.Changes) != 2 || diff.Changes[0] != (Difference{"description", "description has new text at the end", Text, "one", `one\u001b[2J`}) {
 		t.Fatalf("%+v", diff.Changes)
 	}
 	d := diff.Changes[1]
@@ -231,7 +232,8 @@ func TestNarrowedAcceptsNothingNew(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d narrowed pairs, %d values newly refused", narrowed, stricter); narrowed < 200 || stricter < 200 {
+	t.Logf("%d narrowed pairs, %d values newly refused", narrowed, stricter)
+	if narrowed < 200 || stricter < 200 {
 		t.Fatal("the generator exercises too little")
 	}
 }

@@ -45,7 +45,8 @@ func (r *Registry) Diff(key Key, digest Digest) (Diff, error) {
 		from = to
 	}
 	d := newDiff(key, pin.State(), from, to)
-	if d.Image, d.ImageOnly = image, pin.awaitsImage(to); pin.NewImage != "" && from != nil {
+	d.Image, d.ImageOnly = image, pin.awaitsImage(to)
+	if pin.NewImage != "" && from != nil {
 		d.Changes = append(d.Changes, Difference{
 			Path: "image", Sentence: newImage, Class: Other, Before: printable.Line(from.Decision.Image), After: printable.Line(pin.NewImage),
 		})

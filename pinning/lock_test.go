@@ -31,7 +31,8 @@ func frozen(t *testing.T, name string) []byte {
 
 func TestLockFileIsFrozen(t *testing.T) {
 	written, err := NewLock("crm", config.Release{Image: image1, Version: "1.0"}, fixtureListing())
-	if must(t, err); !bytes.Equal(written.Bytes(), frozen(t, "v1.lock")) {
+	must(t, err)
+	if !bytes.Equal(written.Bytes(), frozen(t, "v1.lock")) {
 		t.Fatalf("%s", written.Bytes())
 	}
 }
@@ -85,7 +86,8 @@ func TestLockFromRegistryEqualsLockFromListing(t *testing.T) {
 		read, err := ParseLock(name, r.locked(l.Server).Bytes())
 		must(t, err)
 		result, err := Verify(read, "", Definitions{Tool: l.Entries})
-		if must(t, err); !bytes.Equal(read.Bytes(), fresh.Bytes()) || result.Matched != len(l.Entries) {
+		must(t, err)
+		if !bytes.Equal(read.Bytes(), fresh.Bytes()) || result.Matched != len(l.Entries) {
 			t.Errorf("%s: %d of %d match", name, result.Matched, len(l.Entries))
 		}
 	}
@@ -94,7 +96,8 @@ func TestLockFromRegistryEqualsLockFromListing(t *testing.T) {
 func TestVerify(t *testing.T) {
 	lock := lockOf(t, "", a1, b1, tool("gone", "one"))
 	result, err := Verify(lock, "crm", Definitions{Tool: values(a2, b1, c1), Instructions: values(`""`)})
-	if must(t, err); result.Matched != 1 || len(result.Diffs) != 2 || !slices.Equal(result.Absent, []Key{crm("gone")}) {
+	must(t, err)
+	if result.Matched != 1 || len(result.Diffs) != 2 || !slices.Equal(result.Absent, []Key{crm("gone")}) {
 		t.Fatalf("%+v", result)
 	}
 	if a, c := result.Diffs[0], result.Diffs[1]; a.State != Drifted || sentences(a.Changes) != "text: description reworded" || c.State != Pending || sentences(c.Changes) != "other: new tool" {
@@ -152,7 +155,8 @@ func TestLockFileInTheDocsLoads(t *testing.T) {
 	_, example, _ := strings.Cut(string(page), "```json\n")
 	example, _, _ = strings.Cut(example, "```")
 	lock, err := ParseLock("pins.md", []byte(example))
-	if must(t, err); len(lock.pins[crm("ping")]) != 1 {
+	must(t, err)
+	if len(lock.pins[crm("ping")]) != 1 {
 		t.Fatalf("%s", lock.Bytes())
 	}
 }

@@ -29,7 +29,8 @@ func (o *observation) isNews() bool { return o.Action != "" }
 func (o *observation) apply(before *Pin) *Pin {
 	pin, learnt := before.edited(o.Key), false
 	if held := pin.Version(o.Digest); o.version != nil && held.ruling() == o.replaces {
-		if learnt = true; o.version.Ruling == o.replaces {
+		learnt = true
+		if o.version.Ruling == o.replaces {
 			*held = *o.version
 		} else {
 			pin.put(*o.version)

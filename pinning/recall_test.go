@@ -40,7 +40,8 @@ func TestNoRestoredPinAllowsWhatItHadStoppedAllowing(t *testing.T) {
 		last, log := running.Pin(crm("a")), slices.Clone(running.log)
 
 		intact := running.replica()
-		if intact.Recall(log); intact.Unsaved() {
+		intact.Recall(log)
+		if intact.Unsaved() {
 			t.Fatalf("%v: the log changed a store that lacks nothing", story)
 		}
 		restore()

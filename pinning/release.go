@@ -102,7 +102,8 @@ func (d *draft) approveAhead(key Key, v Version, vouched string, by Decision, re
 		}
 		images := pin.Images
 		pin.Served = cmp.Or(pin.Served, v.Digest)
-		if pin.rule(&v, Accepted, by); unnamed {
+		pin.rule(&v, Accepted, by)
+		if unnamed {
 			pin.Images = images
 		}
 	})

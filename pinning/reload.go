@@ -120,7 +120,8 @@ func (r *roster) absorb(entries []store.Entry) (failure error) {
 }
 
 func (r *roster) mark(key string, m mark) {
-	if r.marks[key] = m; m == (mark{}) {
+	r.marks[key] = m
+	if m == (mark{}) {
 		delete(r.marks, key)
 	}
 }

@@ -89,7 +89,8 @@ func TestListsDoNotPileUpBehindAFrozenStore(t *testing.T) {
 		first.Go(func() { _, _ = r.Observe(t.Context(), r.listing(a2)) })
 		synctest.Wait()
 		r.want("a=drifted b=approved c=approved")
-		if r.list(b1, c1); time.Since(start) != 0 {
+		r.list(b1, c1)
+		if time.Since(start) != 0 {
 			t.Fatal("a call or an unchanged list waited")
 		}
 		first.Wait()
@@ -113,7 +114,8 @@ func TestTwoFirstListingsAgreeOnOneBaseline(t *testing.T) {
 	one.list(a1, c1)
 	for _, r := range []*rig{one, two} {
 		r.reload()
-		if r.want("a=drifted b=approved c=pending"); r.Pin(crm("a")).Approves(digest(a1)) {
+		r.want("a=drifted b=approved c=pending")
+		if r.Pin(crm("a")).Approves(digest(a1)) {
 			t.Fatal("both listings became the baseline")
 		}
 	}
@@ -206,7 +208,8 @@ func TestRandomOutagesConverge(t *testing.T) {
 		rigs, want := []*rig{one, one.replica()}, map[Digest]Ruling{digest(a1): Accepted}
 		for range 60 {
 			r, text := rigs[random.IntN(2)], []string{a1, a2, a3, tool("a", "four"), tool("a", "five")}[random.IntN(5)]
-			switch r.disk.down.Store(random.IntN(3) == 0); random.IntN(6) {
+			r.disk.down.Store(random.IntN(3) == 0)
+			switch random.IntN(6) {
 			case 0:
 				if _, err := r.Approve(t.Context(), crm("a"), digest(text), false, ann); err == nil {
 					want[digest(text)] = Accepted
@@ -245,7 +248,8 @@ func TestWipedStoreReopensNoBaseline(t *testing.T) {
 	r.list(a1, b1)
 	r.reject(b1)
 	r.wipe("")
-	if r.reload(); r.Missing() != 3 {
+	r.reload()
+	if r.Missing() != 3 {
 		t.Fatalf("%d entries are missing", r.Missing())
 	}
 	other := r.listing(tool("z", "one"))

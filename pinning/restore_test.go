@@ -51,7 +51,8 @@ func TestRunningReplicasKeepWhatABackupLacks(t *testing.T) {
 				r.want(c.want)
 			}
 			fresh := one.replica()
-			if fresh.want(c.want); fresh.Pin(crm("a")).Revoked != revoked || fresh.Pin(crm("a")).Approves(digest(a2)) {
+			fresh.want(c.want)
+			if fresh.Pin(crm("a")).Revoked != revoked || fresh.Pin(crm("a")).Approves(digest(a2)) {
 				t.Fatalf("%+v", fresh.Pin(crm("a")))
 			}
 		})
@@ -98,10 +99,12 @@ func TestPinSaysWhyFirstUseDidNotApproveIt(t *testing.T) {
 	}
 	r.wantActions("observe a", "observe b")
 	r = r.replica()
-	if r.want("a=pending b=pending"); !strings.Contains(r.Pin(crm("a")).Obstacle(), "imported") || r.Pin(crm("b")).Obstacle() != "" {
+	r.want("a=pending b=pending")
+	if !strings.Contains(r.Pin(crm("a")).Obstacle(), "imported") || r.Pin(crm("b")).Obstacle() != "" {
 		t.Fatalf("%+v", r.Pins())
 	}
-	if r.approve(a1); r.Pin(crm("a")).Obstacle() != "" {
+	r.approve(a1)
+	if r.Pin(crm("a")).Obstacle() != "" {
 		t.Fatal("the cause outlasts the approval")
 	}
 }

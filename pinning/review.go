@@ -85,7 +85,8 @@ func (r *Registry) decideAll(ctx context.Context, server string, seen Digest, de
 	var decided []ReviewItem
 	err := r.roster(server).decideOn(ctx, func(d *draft) error {
 		set := r.Review(server)
-		if decided = []ReviewItem{}; set.Digest != seen {
+		decided = []ReviewItem{}
+		if set.Digest != seen {
 			return fmt.Errorf("%w on server %q; review it again", ErrSetChanged, server)
 		}
 		for _, item := range set.Items {

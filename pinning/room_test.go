@@ -27,7 +27,8 @@ func TestOldestPendingNameGivesWayAndComesBackPending(t *testing.T) {
 	other.reload()
 	must(t, other.Flush(t.Context()))
 	for _, r := range []*rig{r, other, r.replica()} {
-		if r.want("a=approved b=approved j1=pending"); r.Missing() != 0 {
+		r.want("a=approved b=approved j1=pending")
+		if r.Missing() != 0 {
 			t.Fatal("an eviction counts as a loss")
 		}
 	}
@@ -80,7 +81,8 @@ func TestRejectingAFloodMakesRoomWhileItIsStillListed(t *testing.T) {
 		r.list(all...)
 		r.approve(b1)
 		logged := len(r.log)
-		if r.list(all...); len(r.log) != logged {
+		r.list(all...)
+		if len(r.log) != logged {
 			t.Errorf("%s: the same list causes %v", flag, r.log[logged:])
 		}
 		r.replica().want("a=approved b=approved j0=rejected j1=rejected j2=rejected")

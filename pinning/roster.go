@@ -108,7 +108,8 @@ func (r *roster) place(key Key, saved *Pin, unsaved []*observation) {
 	key = next.view.Key
 	r.usage = r.usage.replacing(old.facts, next.facts)
 	r.slots[key] = next
-	if delete(r.dirty, key); slices.ContainsFunc(unsaved, (*observation).isNews) {
+	delete(r.dirty, key)
+	if slices.ContainsFunc(unsaved, (*observation).isNews) {
 		r.dirty[key] = true
 	}
 }

@@ -35,7 +35,8 @@ func TestSettingsOfAConfig(t *testing.T) {
 	c, err := parse("icons", image1)
 	must(t, err)
 	s, err := SettingsOf(c)
-	if must(t, err); !s.Lock.names("crm") || s.Accept[0] != Icons || s.image("crm") != string(image1) || !s.Synced["crm"] {
+	must(t, err)
+	if !s.Lock.names("crm") || s.Accept[0] != Icons || s.image("crm") != string(image1) || !s.Synced["crm"] {
 		t.Fatalf("%+v", s)
 	}
 	for _, image := range []config.Image{"crm:1.0", "crm", "", "crm@sha256:abc", image1 + " "} {
@@ -59,7 +60,8 @@ func TestNewImagePutsPinsUpForReview(t *testing.T) {
 	r.list(a1, b1)
 	r.want("a=drifted b=drifted")
 	diff, err := r.Diff(crm("a"), "")
-	if must(t, err); len(diff.Changes) != 1 || diff.Changes[0].Before != string(image1) || diff.Changes[0].After != string(image2) || len(r.locked().pins) != 0 {
+	must(t, err)
+	if len(diff.Changes) != 1 || diff.Changes[0].Before != string(image1) || diff.Changes[0].After != string(image2) || len(r.locked().pins) != 0 {
 		t.Fatalf("%+v", diff)
 	}
 	if _, err := r.ApproveAll(t.Context(), "crm", stale, ann); err == nil {
@@ -82,7 +84,8 @@ func TestPlannedReleaseCausesNoDenial(t *testing.T) {
 	r.Use(running(image1))
 	r.list(a1, b1)
 	result, err := r.ApproveFrom(t.Context(), lockOf(t, image2, a2, b1, c1), ann)
-	if must(t, err); len(result.Approved) != 3 {
+	must(t, err)
+	if len(result.Approved) != 3 {
 		t.Fatalf("%+v", result)
 	}
 	for _, image := range []config.Image{image1, image2, image1} {
@@ -113,7 +116,8 @@ func TestApproveFromLeavesRefusalsStanding(t *testing.T) {
 	r.reject(a1)
 	r.revoke("b")
 	result, err := r.ApproveFrom(t.Context(), lockOf(t, "", a1, b2, c1), ann)
-	if must(t, err); len(result.Refused) != 2 || result.Unchanged != 1 {
+	must(t, err)
+	if len(result.Refused) != 2 || result.Unchanged != 1 {
 		t.Fatalf("%+v", result)
 	}
 	r.want("a=rejected b=rejected c=approved")
@@ -209,7 +213,8 @@ func TestAcceptComparesWithWhatWasReviewed(t *testing.T) {
 	}
 	r.list(limit(101))
 	diff, err := r.Diff(crm("a"), "")
-	if must(t, err); diff.State != Drifted || diff.From != digest(limit(100)) {
+	must(t, err)
+	if diff.State != Drifted || diff.From != digest(limit(100)) {
 		t.Fatalf("%+v", diff)
 	}
 }

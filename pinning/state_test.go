@@ -242,7 +242,8 @@ func TestBulkReviewIsBoundToTheSet(t *testing.T) {
 	}
 	r.want("a=drifted b=pending c=rejected")
 	items, err := r.ApproveAll(t.Context(), "crm", r.Review("crm").Digest, ann)
-	if must(t, err); len(items) != 3 {
+	must(t, err)
+	if len(items) != 3 {
 		t.Fatalf("approved %v", items)
 	}
 	r.replica().want("a=approved b=approved c=rejected")

@@ -58,7 +58,8 @@ func showExplanation(p *page, e guard.Explanation) {
 	table(p, e.Steps, "", "STEP VERDICT CONFIG DETAIL", func(s guard.Step) []string {
 		return []string{s.Name, cmp.Or(string(s.Reason), "pass"), s.Where, s.Detail}
 	})
-	if p.line(""); e.Reason == "" {
+	p.line("")
+	if e.Reason == "" {
 		p.line("%s", e.Decision)
 		return
 	}

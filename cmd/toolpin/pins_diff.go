@@ -19,7 +19,8 @@ func pinsDiffCommand() *cobra.Command {
 	cmd := pinCommand("diff SERVER [NAME]", "Show what changed since approval: of one pin, or of all that await review", &v.Key, func(cmd *cobra.Command) error {
 		if v.Name != "" {
 			return perform(cmd, admin.DiffPin, v, func(p *page, r admin.Review) {
-				if style.show(p, r); r.Flag == "" && r.State != pinning.Approved {
+				style.show(p, r)
+				if r.Flag == "" && r.State != pinning.Approved {
 					p.line("To approve it: %s", approveCommand(cmd, &r.Diff))
 				}
 			})
@@ -29,7 +30,8 @@ func pinsDiffCommand() *cobra.Command {
 		}
 		return perform(cmd, admin.ReviewServer, admin.PinFilter{Server: v.Server}, func(p *page, all admin.ServerReview) {
 			style.showAll(p, all.Reviews)
-			if p.line("%s awaiting review on %s", count(len(all.Reviews), "definition"), all.Server); len(all.Reviews) > 0 {
+			p.line("%s awaiting review on %s", count(len(all.Reviews), "definition"), all.Server)
+			if len(all.Reviews) > 0 {
 				if all.Image != "" {
 					p.line("An approval is for the image %s", all.Image)
 				}
@@ -104,7 +106,8 @@ func (s *diffStyle) showAll(p *page, reviews []admin.Review) {
 
 func (s *diffStyle) show(p *page, r admin.Review) {
 	p.line("%s is %s", titled(r.Key), r.State)
-	if p.line("digest: %s", r.To); r.Flag != "" {
+	p.line("digest: %s", r.To)
+	if r.Flag != "" {
 		p.line("  toolpin does not hold this definition (%s), so it can only be rejected", r.Flag)
 	}
 	if r.SchemaFault != "" {
@@ -132,7 +135,8 @@ func titled(k pinning.Key) string {
 
 func showScan(p *page, findings []scan.Finding) {
 	for _, f := range findings {
-		if showWrapped(p, "  "+string(f.Severity), "", f.Message+" ("+strings.TrimSpace(f.Rule+" "+f.Path)+")"); f.Excerpt != "" {
+		showWrapped(p, "  "+string(f.Severity), "", f.Message+" ("+strings.TrimSpace(f.Rule+" "+f.Path)+")")
+		if f.Excerpt != "" {
 			showWrapped(p, "", "> ", f.Excerpt)
 		}
 	}

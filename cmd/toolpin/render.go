@@ -31,7 +31,8 @@ func renderEnvoyCommand() *cobra.Command {
 		if err := checkRegistered(cfg, proxy.Server); err != nil {
 			return err
 		}
-		if proxy.Fit(cfg); cfg.GRPC.TLS != nil || processorTLS != (envoy.ClientTLS{}) {
+		proxy.Fit(cfg)
+		if cfg.GRPC.TLS != nil || processorTLS != (envoy.ClientTLS{}) {
 			proxy.ProcessorTLS = &processorTLS
 		}
 		text, err := bootstrap(cmd, &proxy)

@@ -28,7 +28,8 @@ func scanCommand() *cobra.Command {
 				shown = results
 			}
 			for _, r := range shown {
-				if p.line("%s", titled(r.Key)); !all {
+				p.line("%s", titled(r.Key))
+				if !all {
 					r.Findings = withoutAdvice(r.Findings)
 				}
 				showScan(p, r.Findings)

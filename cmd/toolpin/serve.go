@@ -83,7 +83,8 @@ func serviceFlags(cmd *cobra.Command, o *service.Options, admin string) {
 
 func serve(cmd *cobra.Command, o service.Options) error {
 	o.Version, o.ConfigFile, o.State, o.Stdout, o.Stderr = version, flag(cmd, "config"), stateOf(cmd), cmd.OutOrStdout(), cmd.ErrOrStderr()
-	if o.Log = slog.New(slog.NewTextHandler(escaping{o.Stderr}, nil)); flag(cmd, "output") == "json" {
+	o.Log = slog.New(slog.NewTextHandler(escaping{o.Stderr}, nil))
+	if flag(cmd, "output") == "json" {
 		o.Log = slog.New(slog.NewJSONHandler(escaping{o.Stderr}, nil))
 	}
 	s, err := service.Start(cmd.Context(), o)

@@ -75,7 +75,8 @@ func runCase(ctx context.Context, g *guard.Guard, c *config.Case) (r caseResult,
 	if err != nil {
 		return r, err
 	}
-	if q.Arguments = []byte(arguments); json.Unmarshal([]byte(cmp.Or(claims, "null")), &q.Caller.Claims) != nil {
+	q.Arguments = []byte(arguments)
+	if json.Unmarshal([]byte(cmp.Or(claims, "null")), &q.Caller.Claims) != nil {
 		return r, c.At("caller").Errorf("claims must be a mapping")
 	}
 	r = caseResult{Name: cmp.Or(c.Name, c.Tool), Where: c.Where(), Expect: c.Expect}

@@ -102,7 +102,8 @@ func (b *bench) warm(s *setup) {
 	c := dial(s)
 	defer c.conn.Close()
 	c.post(b.head("/list", len(listRequest)), []byte(listRequest), []byte(reply(`{"tools":`+b.tools+`}`)))
-	if b.saturate(s); s.checks {
+	b.saturate(s)
+	if s.checks {
 		b.drive(s, func(n int) time.Time { return nowIf(n <= b.callers) })
 	}
 }

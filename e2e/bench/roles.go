@@ -37,7 +37,8 @@ func serveMCP(args []string) {
 	http.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		calls.Add(1)
-		if w.Header().Set("Content-Type", contentType); contentType == "application/json" {
+		w.Header().Set("Content-Type", contentType)
+		if contentType == "application/json" {
 			w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 		}
 		_, _ = w.Write(body)

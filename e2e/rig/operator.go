@@ -28,7 +28,8 @@ func Command(t testing.TB, env []string, args ...string) Result {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.Command(Binary, args...)
 	cmd.Stdout, cmd.Stderr, cmd.Env = &stdout, &stderr, slices.Concat(os.Environ(), []string{"GORACE=atexit_sleep_ms=0"}, env)
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		t.Fatal(err)
 	}
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}

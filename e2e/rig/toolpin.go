@@ -144,7 +144,8 @@ func (p *Toolpin) Wait() int {
 // Stop ends the process gracefully, and fails the test unless it exits with 0.
 func (p *Toolpin) Stop() {
 	p.T.Helper()
-	if p.Signal(syscall.SIGTERM); p.Wait() != 0 {
+	p.Signal(syscall.SIGTERM)
+	if p.Wait() != 0 {
 		p.T.Errorf("toolpin exited with %d", p.status)
 	}
 }

@@ -85,8 +85,10 @@ func (r *request) vote(t Target, approves bool) (Approval, error) {
 		return r.record(map[bool]string{true: "approve", false: "deny"}[approves], t.Reason, record)
 	})
 	// A removal that ran its course meanwhile found no vote to withdraw.
-	if ctx := context.WithoutCancel(r.ctx); err == nil && approves {
-		if err = r.checkNotRemoved(ctx); r.api.operator(r.tokenHash) == nil {
+	ctx := context.WithoutCancel(r.ctx)
+	if err == nil && approves {
+		err = r.checkNotRemoved(ctx)
+		if r.api.operator(r.tokenHash) == nil {
 			err = errors.Join(err, r.Calls.Withdraw(ctx, vote.By, r.Store.Epoch()))
 		}
 	}

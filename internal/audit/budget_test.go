@@ -198,7 +198,8 @@ func TestFillingDiskIsLoggedOnceAndStopsRecordsOfDenials(t *testing.T) {
 			time.Sleep(2 * time.Second)
 			must(t, l.Commit(allowed(share)))
 		}
-		if leave(0.11); log.Len() != 0 {
+		leave(0.11)
+		if log.Len() != 0 {
 			t.Fatal(log)
 		}
 		for _, share := range []float64{0.09, 0.11, 0.001} {

@@ -96,7 +96,8 @@ func (l *Log) resumeBudget() error {
 		return err
 	}
 	for i := range f.Counts {
-		if count := &f.Counts[i]; inLog {
+		count := &f.Counts[i]
+		if inLog {
 			ration.pay(len(appendBody(nil, count))+trailerSize, time.Now())
 		} else {
 			ration.counts.merge(count)

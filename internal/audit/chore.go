@@ -67,7 +67,8 @@ func (c *chore) run(ctx context.Context) {
 		} else if err == nil && failing {
 			c.log.Info("can " + c.name + " again")
 		}
-		if failing = err != nil; last {
+		failing = err != nil
+		if last {
 			return
 		}
 	}

@@ -176,7 +176,8 @@ func (l *Log) take() (batch []byte, waiting *round, failure error) {
 		note.Time = now
 		l.queue.commit(&note)
 	}
-	if l.writer.head.Mirrored = l.mirrored; l.mirroring == nil {
+	l.writer.head.Mirrored = l.mirrored
+	if l.mirroring == nil {
 		l.writer.head.Mirrored = l.written
 	}
 	batch, waiting = l.queue.bodies, l.round
@@ -188,7 +189,8 @@ func (l *Log) settle(batch []byte, err error, durable bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	recovered := l.failure != nil
-	if l.failure = err; err != nil {
+	l.failure = err
+	if err != nil {
 		l.queue.putBack(batch)
 		l.schedule(&l.flushDue, retryInterval, false)
 		return

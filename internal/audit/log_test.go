@@ -175,7 +175,8 @@ func TestFailureIsReportedAndHeals(t *testing.T) {
 					t.Fatal("Commit succeeded")
 				}
 				l.Append(new(allowed(3)))
-				if time.Sleep(5*time.Second + time.Millisecond); l.Err() == nil {
+				time.Sleep(5*time.Second + time.Millisecond)
+				if l.Err() == nil {
 					t.Fatal("Err hides the failure")
 				}
 				must(t, os.Remove(path))
@@ -288,7 +289,8 @@ func BenchmarkRecord(b *testing.B) {
 	b.Run("append to file", func(b *testing.B) {
 		l := open(b, b.TempDir(), Options{})
 		for i := 1; b.Loop(); i++ {
-			if l.Append(&r); i%1000 == 0 {
+			l.Append(&r)
+			if i%1000 == 0 {
 				must(b, l.Flush())
 			}
 		}

@@ -49,7 +49,8 @@ func TestOTLPBodiesVerify(t *testing.T) {
 	}))
 	defer collector.Close()
 	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.URL)
-	if run(t, t.TempDir(), Options{}, 1); len(bodies) != 0 {
+	run(t, t.TempDir(), Options{}, 1)
+	if len(bodies) != 0 {
 		t.Fatal("an endpoint for traces got records")
 	}
 

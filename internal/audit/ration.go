@@ -33,7 +33,8 @@ func (l *Log) Ration(r *Record, known Known) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.activity.count(r)
-	if start := len(l.queue.bodies); !l.admit(r, known) {
+	start := len(l.queue.bodies)
+	if !l.admit(r, known) {
 		l.queue.bodies = l.queue.bodies[:start]
 	}
 	l.scheduleFlush()

@@ -146,7 +146,8 @@ func Follow(ctx context.Context, dir string, f Filter, visit func(*Record) error
 	}
 	var at position
 	err = backward(files, endless, func(line []byte, start position) error {
-		if at = start; isWhole(line) {
+		at = start
+		if isWhole(line) {
 			at.Offset += int64(len(line))
 		}
 		return errStop

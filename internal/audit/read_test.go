@@ -68,7 +68,8 @@ func TestFollowCrossesFilesAndRestarts(t *testing.T) {
 		run(t, dir, Options{}, 1)
 		time.Sleep(time.Second)
 		cancel()
-		if must(t, <-done); ids(seen) != "d2 d3 d4 d5 d6 d0" {
+		must(t, <-done)
+		if ids(seen) != "d2 d3 d4 d5 d6 d0" {
 			t.Fatal(ids(seen))
 		}
 	})

@@ -155,7 +155,8 @@ func (v *verifier) advance(c *progress, t trailer) {
 func (v *verifier) late(c *progress, seq uint64) bool {
 	i := sort.Search(len(c.gaps), func(i int) bool { return c.gaps[i].to >= seq })
 	if i == len(c.gaps) || seq < c.gaps[i].from {
-		if v.repeats++; !v.collected {
+		v.repeats++
+		if !v.collected {
 			v.find(v.here(Reordered, c.ID), "the record is a repeat, or out of place")
 		}
 		return false

@@ -319,7 +319,8 @@ func TestKillAtAnyMomentLosesNoCommitAndVerifies(t *testing.T) {
 				must(t, child.Process.Kill())
 			}
 		}
-		if _ = child.Wait(); round > 0 {
+		_ = child.Wait()
+		if round > 0 {
 			verify(t, dir)
 		}
 	}

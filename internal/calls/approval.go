@@ -135,7 +135,8 @@ func (r *Approval) refusal(epoch string) *decision.Denial {
 func (l *Ledger) Ask(ctx context.Context, in *Input) (opened *Approval, d *decision.Denial) {
 	err := l.update(ctx, func() (tx store.Tx, err error) {
 		g, err := l.findGrant(ctx, in)
-		if opened, d = nil, g.request.value.refusal(in.Epoch); d != nil || err != nil {
+		opened, d = nil, g.request.value.refusal(in.Epoch)
+		if d != nil || err != nil {
 			return tx, err
 		}
 		request := in.newApproval()

@@ -109,7 +109,8 @@ func read[T any](ctx context.Context, s store.Store, key string) (held[T], error
 }
 
 func decode[T any](entry store.Entry) (h held[T], err error) {
-	if h.key, h.version = entry.Key, entry.Version; h.version != 0 {
+	h.key, h.version = entry.Key, entry.Version
+	if h.version != 0 {
 		if err = codec.Unmarshal(entry.Value, &h.value); err != nil {
 			err = fmt.Errorf("the stored record %s is damaged: %w", entry.Key, err)
 		}

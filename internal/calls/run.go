@@ -185,7 +185,8 @@ func (l *Ledger) Clear(ctx context.Context, id string, journal func(*Record) err
 		case cleared.State == Running:
 			return tx, fmt.Errorf("call %s is still running", id)
 		}
-		if tx.Writes = []store.Write{stored.remove()}; cleared.Idempotency != nil {
+		tx.Writes = []store.Write{stored.remove()}
+		if cleared.Idempotency != nil {
 			tx.Writes = append(tx.Writes, store.Write{Key: cleared.Idempotency.Key})
 		}
 		return tx, journal(&cleared)

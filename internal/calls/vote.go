@@ -42,7 +42,8 @@ func (l *Ledger) request(ctx context.Context, id, epoch string) (r held[Approval
 	if r, err = read[Approval](ctx, l.store, approvalKey(id)); err == nil && r.version == 0 {
 		err = fmt.Errorf("%w: %.100q", ErrNoApproval, id)
 	}
-	if r.value.State = r.value.standing(epoch); err == nil {
+	r.value.State = r.value.standing(epoch)
+	if err == nil {
 		proposal, err = l.store.Get(ctx, argumentsKey(id))
 	}
 	return r, proposal, err
@@ -111,7 +112,8 @@ func (r *Approval) Missing() (roles []string) {
 			if tried[i] || !slices.Contains(v.Roles, role) {
 				continue
 			}
-			if tried[i] = true; filledBy[i] == nil || seat(filledBy[i], tried) {
+			tried[i] = true
+			if filledBy[i] == nil || seat(filledBy[i], tried) {
 				filledBy[i] = v
 				return true
 			}

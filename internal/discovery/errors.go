@@ -34,7 +34,8 @@ func refuse(status int, rpcError strictjson.Value) *refusal {
 		r.code, _ = strconv.Atoi(rpcError.Get("code").Raw())
 		parts = append(parts, fmt.Sprintf(`error %d "%s"`, r.code, rpcError.Get("message").Text()))
 	}
-	if r.text = "the server answered " + strings.Join(parts, ", "); r.isDenied() {
+	r.text = "the server answered " + strings.Join(parts, ", ")
+	if r.isDenied() {
 		r.text += "; check the token"
 	}
 	return r

@@ -108,7 +108,8 @@ func (s *stream) read() {
 	if !s.hasType("text/event-stream") {
 		limit := int64(s.limits.ResponseBytes)
 		body, err := io.ReadAll(io.LimitReader(s.Body, limit+1))
-		if s.end = err; err == nil {
+		s.end = err
+		if err == nil {
 			s.events, s.end = []sse.Event{{Data: bytes.TrimPrefix(body, []byte(sse.BOM)), TooLarge: int64(len(body)) > limit}}, io.EOF
 		}
 		return

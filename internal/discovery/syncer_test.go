@@ -103,7 +103,8 @@ func TestPollOnlyOpensNoStream(t *testing.T) {
 	}))
 	r := newRig(t, time.Millisecond)
 	r.configure("crm: {sync: {url: %q, interval: 1s, pollOnly: true}}", url)
-	if r.await("crm:abcdep", 2); streams.Load() != 0 {
+	r.await("crm:abcdep", 2)
+	if streams.Load() != 0 {
 		t.Errorf("the server saw %d streams", streams.Load())
 	}
 }

@@ -174,14 +174,16 @@ func TestMemoryGrowsInProportionToTheMessage(t *testing.T) {
 				var before, after runtime.MemStats
 				runtime.ReadMemStats(&before)
 				got := p.exchange(body, r, chunks...)
-				if runtime.ReadMemStats(&after); got != reply {
+				runtime.ReadMemStats(&after)
+				if got != reply {
 					t.Fatalf("%s: the reply became %.300s", name, got)
 				}
 				return float64(after.TotalAlloc-before.TotalAlloc) / float64(size)
 			}
 			small, large := perByte(usual), perByte(10*usual)
 			summary := fmt.Sprintf("%s: %.1f bytes allocated for each byte, and %.1f at ten times the size", name, small, large)
-			if t.Log(summary); large > 2*small {
+			t.Log(summary)
+			if large > 2*small {
 				t.Error(summary)
 			}
 		}

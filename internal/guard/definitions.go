@@ -111,7 +111,8 @@ func (o *outline) complete(compile func(text string) compiled) *definition {
 
 func (k schemaKey) compile() (c compiled, size int) {
 	doc, err := strictjson.ParseString(k.text, strictjson.Ceiling)
-	if c.err = err; err == nil {
+	c.err = err
+	if err == nil {
 		c.schema, c.err = schema.Compile(doc, k.options)
 	}
 	if c.err != nil {

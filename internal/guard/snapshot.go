@@ -81,13 +81,15 @@ func (s *Snapshot) compileServer(c *config.Server, shared []limit.Limit, keys *k
 	compile := func(name string, settings *config.Tool) *tool {
 		t := &tool{Tool: settings, digest: settings.Digest(), limits: slices.Concat(limits, limit.Compile(&settings.Budgets, c.Name, name))}
 		err = errors.Join(err, t.compileSchema(compiled.schema))
-		if compiled.hasContracts = true; tokens == nil && len(t.DataClasses) > 0 {
+		compiled.hasContracts = true
+		if tokens == nil && len(t.DataClasses) > 0 {
 			// The tokens come from another server.
 			tokens = &config.PII{Context: "fill"}
 		}
 		return t
 	}
-	if compiled.otherTools = (&tool{Tool: new(config.Tool), limits: limits}); c.DefaultContract != nil {
+	compiled.otherTools = (&tool{Tool: new(config.Tool), limits: limits})
+	if c.DefaultContract != nil {
 		compiled.otherTools = compile("", c.DefaultContract)
 	}
 	for name, settings := range c.Tools {

@@ -85,7 +85,8 @@ func (l *Limit) Claim(s *Subject) (Claim, *decision.Denial) {
 
 // Take appends the adds that take the claim.
 func (c Claim) Take(adds []store.Add, now time.Time) []store.Add {
-	switch ceiling := int64(c.Bucket.Limit); {
+	ceiling := int64(c.Bucket.Limit)
+	switch {
 	case c.rate != nil:
 		// The generic cell rate algorithm: the counter is the time at which the bucket is full again.
 		interval := c.interval()

@@ -83,7 +83,8 @@ func TestLimitOf100AdmitsExactly100Of1000ConcurrentCalls(t *testing.T) {
 					}
 				})
 			}
-			if calls.Wait(); admitted.Load() != 100 {
+			calls.Wait()
+			if admitted.Load() != 100 {
 				t.Errorf("%s admitted %d", budgets, admitted.Load())
 			}
 		})

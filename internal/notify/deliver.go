@@ -26,7 +26,8 @@ func (n *Notifier) deliver(r route, m *item) (settled bool) {
 	var last error
 	try := func() (struct{}, error) {
 		t := n.target(r)
-		if last = nil; t != nil {
+		last = nil
+		if t != nil {
 			where, last = t.where, n.post(r.url, t.signer, m.ID, m.Body)
 		}
 		if tries++; last != nil && tries == 1 {

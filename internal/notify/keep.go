@@ -164,7 +164,8 @@ func (n *Notifier) enqueue(items []*item, routes map[string]route) {
 			return
 		}
 		r := routes[e.Route]
-		switch l := n.lane(r); {
+		l := n.lane(r)
+		switch {
 		case e.Body != nil:
 			l.messages = append(l.messages, e)
 		case e.Event != nil:

@@ -149,7 +149,8 @@ func TestMessageIsSignedAndRetriedUnderOneID(t *testing.T) {
 	if body := string(first.body); !strings.HasPrefix(body, `{"type":"approval_request","timestamp":"`) || !strings.HasSuffix(body, want) {
 		t.Fatal(body)
 	}
-	if finish(t, n); len(r.got) != 0 {
+	finish(t, n)
+	if len(r.got) != 0 {
 		t.Fatal("a delivered message was sent again")
 	}
 }
@@ -160,7 +161,8 @@ func TestRefusalsAndRedirectsAreFinal(t *testing.T) {
 		n, log := start(t, time.Millisecond, r.json())
 		n.Send(Event{Type: Drift})
 		r.next(t)
-		if finish(t, n); len(r.got) != 0 || !strings.Contains(log.String(), fmt.Sprint("answered ", status)) {
+		finish(t, n)
+		if len(r.got) != 0 || !strings.Contains(log.String(), fmt.Sprint("answered ", status)) {
 			t.Errorf("%d: %d more requests, and the log says %s", status, len(r.got), log)
 		}
 	}
@@ -218,7 +220,8 @@ func TestEventFilter(t *testing.T) {
 	for event := range wording {
 		n.Send(Event{Type: event})
 	}
-	if finish(t, n); len(r.got) != 1 || parse[jsonMessage](t, r.next(t)).Type != OutcomeUnknown {
+	finish(t, n)
+	if len(r.got) != 1 || parse[jsonMessage](t, r.next(t)).Type != OutcomeUnknown {
 		t.Fatal("the filter let the wrong events through")
 	}
 }
@@ -230,7 +233,8 @@ func TestReloadKeepsWaitingEventsForRemainingWebhooks(t *testing.T) {
 	t.Setenv("NEW_SECRET", base64.StdEncoding.EncodeToString([]byte(key+"2")))
 	t.Setenv("HOOK", kept.URL+secretPath)
 	use(t, n, `{urlEnv: HOOK, secretEnv: NEW_SECRET}`)
-	if finish(t, n); !kept.next(t).signedWith(key+"2") || len(removed.got) != 0 {
+	finish(t, n)
+	if !kept.next(t).signedWith(key+"2") || len(removed.got) != 0 {
 		t.Fatal("the old targets were used")
 	}
 }

@@ -64,7 +64,8 @@ func BenchmarkSeal(b *testing.B) {
 				b.ReportAllocs()
 				v, start := parse(w.message), processorTime()
 				for b.Loop() {
-					if p.Seal(v, tenant, nil, &patch); !patch.Empty() {
+					p.Seal(v, tenant, nil, &patch)
+					if !patch.Empty() {
 						b.Fatal("found ", marked.FindString(shown(string(patch.Apply(v)))))
 					}
 				}

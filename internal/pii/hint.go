@@ -15,7 +15,8 @@ func hintBefore(lead, key string) classSet {
 		first := len(word)
 		for first > 0 && isLetter(at(lead, end-1)) {
 			first, end = first-1, end-1
-			if word[first] = lower(lead[end]); isUpper(lead[end]) && !isUpper(at(lead, end-1)) {
+			word[first] = lower(lead[end])
+			if isUpper(lead[end]) && !isUpper(at(lead, end-1)) {
 				break
 			}
 		}

@@ -114,7 +114,8 @@ type reader struct {
 func (r *reader) next() escape {
 	for start := r.nextMark(); start < len(r.text); start = r.nextMark() {
 		char, size := r.escapeAt(start)
-		if r.from = start + max(size, 1); size > 0 {
+		r.from = start + max(size, 1)
+		if size > 0 {
 			return escape{start, r.from, char}
 		}
 	}

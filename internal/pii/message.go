@@ -155,7 +155,8 @@ func (s *sealer) prefilled(v strictjson.Value, name string, patch *strictjson.Pa
 		return
 	}
 	var sealed strictjson.Patch
-	if s.data(v, name, s.fields.classOf(name), &sealed); !sealed.Empty() {
+	s.data(v, name, s.fields.classOf(name), &sealed)
+	if !sealed.Empty() {
 		patch.Remove(v)
 	}
 }

@@ -45,7 +45,8 @@ func findNumbers(found []span, text, key string, wanted classSet) []span {
 			i = end
 			continue
 		}
-		if r.read(text, i); r.groups == 0 || r.total[r.groups-1] < fewestDigits {
+		r.read(text, i)
+		if r.groups == 0 || r.total[r.groups-1] < fewestDigits {
 			i = compoundEnd(text, r.end[max(r.groups-1, 0)])
 			continue
 		}
@@ -73,7 +74,8 @@ func (r *run) read(text string, i int) {
 		i = digitsEnd(text, i)
 		// An x starts a telephone's extension. Any other letter makes the digits part of a word.
 		if r.groups == len(r.size) || isLetter(at(text, i)) && (text[i] != 'x' || !isDigit(at(text, i+1))) {
-			if r.open = separator != ' '; r.groups == 0 {
+			r.open = separator != ' '
+			if r.groups == 0 {
 				r.end[0] = wordEnd(text, i)
 			}
 			return

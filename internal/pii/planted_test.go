@@ -117,7 +117,8 @@ func (p planter) row(label, value string) string {
 }
 
 func (p planter) mail(label, value string) string {
-	if subject := "Re: " + value + " für Sie"; p.IntN(4) == 0 {
+	subject := "Re: " + value + " für Sie"
+	if p.IntN(4) == 0 {
 		return "Subject: " + mime.QEncoding.Encode("utf-8", subject) + "\r\n"
 	}
 	var out strings.Builder

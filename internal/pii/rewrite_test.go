@@ -125,7 +125,8 @@ func TestCorpusStaysValidAndAdmitsTokens(t *testing.T) {
 			schemas, exercised = schemas+1, exercised+min(values-earlier, 1)
 		}
 	}
-	if t.Logf("%d valid values for %d of %d schemas", values, exercised, schemas); exercised < schemas*9/10 {
+	t.Logf("%d valid values for %d of %d schemas", values, exercised, schemas)
+	if exercised < schemas*9/10 {
 		t.Error("too few schemas got a valid value")
 	}
 }
@@ -175,7 +176,8 @@ func TestSuiteStaysValidAndAdmitsSealedResults(t *testing.T) {
 				}
 				for test := range group.Get("tests").Elements() {
 					if v := test.Get("data"); old.Validate(v) == nil {
-						if cases++; input.Validate(v) != nil || output.Validate(v) != nil || output.Validate(tokenised(v, true)) != nil {
+						cases++
+						if input.Validate(v) != nil || output.Validate(v) != nil || output.Validate(tokenised(v, true)) != nil {
 							t.Errorf("%s refuses %s", tool.Raw(), v.Raw())
 						}
 					}
@@ -183,7 +185,8 @@ func TestSuiteStaysValidAndAdmitsSealedResults(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d cases", cases); cases == 0 {
+	t.Logf("%d cases", cases)
+	if cases == 0 {
 		t.Error("no cases")
 	}
 }

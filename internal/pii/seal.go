@@ -67,7 +67,8 @@ func (p *Policy) Seal(message strictjson.Value, tenant string, opened Opened, pa
 	}
 	s := p.newSealer(message.Raw(), tenant, opened)
 	defer s.release()
-	if s.message(message, patch); s.learn() {
+	s.message(message, patch)
+	if s.learn() {
 		s.message(message, patch)
 	}
 }

@@ -79,7 +79,8 @@ func TestEscapesHideNothing(t *testing.T) {
 		for range rapid.IntRange(1, 4).Draw(t, "levels") {
 			escaped := ""
 			for _, r := range text {
-				if quoted := strictjson.Quote(string(r)); rapid.IntRange(0, 5).Draw(t, "escape") > 0 {
+				quoted := strictjson.Quote(string(r))
+				if rapid.IntRange(0, 5).Draw(t, "escape") > 0 {
 					escaped += quoted[1 : len(quoted)-1]
 				} else {
 					escaped += fmt.Sprintf(`\u%04x`, r)

@@ -68,7 +68,8 @@ func compileCondition(pos config.Pos, expression string) (*Condition, error) {
 		Condition: &Condition{pos: pos, literals: map[string][]string{}},
 		source:    []rune(expression), places: checked.NativeRep().SourceInfo(), large: map[int64]ref.Val{},
 	}
-	if ast.PreOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(s.visit)); s.fault != nil {
+	ast.PreOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(s.visit))
+	if s.fault != nil {
 		return nil, pos.Errorf("%v", s.fault)
 	}
 	if s.program, err = env.Program(checked, s.options()...); err != nil {

@@ -17,7 +17,8 @@ func checkTexts(t *testing.T, tool *Tool, key string, want decision.Reason, text
 	t.Helper()
 	for _, text := range texts {
 		d := denial(tool.CheckEgress(parse(`{"` + key + `":` + strictjson.Quote(text) + `}`)))
-		if expect(t, d, want, text); d != nil && strings.Contains(d.Text+d.Detail, "evil") {
+		expect(t, d, want, text)
+		if d != nil && strings.Contains(d.Text+d.Detail, "evil") {
 			t.Errorf("the denial quotes the argument: %+v", d)
 		}
 	}

@@ -84,7 +84,8 @@ func (c *compiler) server(cfg *config.Server) *Server {
 	s := &Server{config: cfg, allow: c.accessRules(cfg.Allow), deny: c.accessRules(cfg.Deny), tools: map[string]*Tool{}}
 	common := &Tool{server: s, contract: new(config.Contract)}
 	c.addRules(common, cfg.Rules)
-	if s.otherTools = common; cfg.DefaultContract != nil {
+	s.otherTools = common
+	if cfg.DefaultContract != nil {
 		s.otherTools = c.tool(common, cfg.DefaultContract)
 	}
 	s.checksTokens = s.otherTools.contract.Credentials != nil

@@ -83,7 +83,8 @@ func normalAuthority(scheme, authority string) (normal string, clear bool) {
 	}
 	host, port := strings.ToLower(unescape(host)), ""
 	if found := portOfHost.FindStringSubmatch(host); web && found != nil {
-		if host = strings.TrimSuffix(host, found[0]); found[1] != "" && found[1] != defaultPort[scheme] {
+		host = strings.TrimSuffix(host, found[0])
+		if found[1] != "" && found[1] != defaultPort[scheme] {
 			port = ":" + found[1]
 		}
 	}

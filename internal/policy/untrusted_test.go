@@ -93,7 +93,8 @@ func TestResultCannotEndItsOwnFence(t *testing.T) {
 
 func TestOtherToolsResultsAreUntouched(t *testing.T) {
 	var patch strictjson.Patch
-	if toolWith("").MarkUntrusted(parse(`{"content":[{"type":"text","text":"a\u200b"}]}`), &patch); !patch.Empty() {
+	toolWith("").MarkUntrusted(parse(`{"content":[{"type":"text","text":"a\u200b"}]}`), &patch)
+	if !patch.Empty() {
 		t.Error("the result changed")
 	}
 }

@@ -42,7 +42,8 @@ func TestRealToolsAreNotHeldAndRarelyWarned(t *testing.T) {
 		}
 		findings, rules := index.Scan(d), map[string]bool{}
 		for _, f := range findings {
-			if rules[f.Rule] = true; f.Severity != Info {
+			rules[f.Rule] = true
+			if f.Severity != Info {
 				t.Logf("%s %s: %+v", d.Server, d.Name, f)
 			}
 		}
@@ -52,7 +53,8 @@ func TestRealToolsAreNotHeldAndRarelyWarned(t *testing.T) {
 		for id := range rules {
 			byRule[id]++
 		}
-		if tools++; slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity != Info }) {
+		tools++
+		if slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity != Info }) {
 			warned++
 		}
 	}

@@ -43,7 +43,8 @@ func (s *scanner) checkSubschemas(v strictjson.Value) {
 		switch schema.PositionOf(keyword) {
 		case schema.NamedSchemas:
 			for name, subschema := range value.Members() {
-				if s.path = append(s.path[:depth+1], name); keyword == "properties" {
+				s.path = append(s.path[:depth+1], name)
+				if keyword == "properties" {
 					s.checkArgument(name, subschema)
 				}
 				s.checkSubschemas(subschema)

@@ -33,13 +33,15 @@ func walk(v strictjson.Value, at *path, visit func(text string) bool) bool {
 	}
 	depth := len(*at)
 	for key, member := range v.Members() {
-		if *at = append((*at)[:depth], key); !visit(key) || !walk(member, at, visit) {
+		*at = append((*at)[:depth], key)
+		if !visit(key) || !walk(member, at, visit) {
 			return false
 		}
 	}
 	i := 0
 	for element := range v.Elements() {
-		if *at = append((*at)[:depth], strconv.Itoa(i)); !walk(element, at, visit) {
+		*at = append((*at)[:depth], strconv.Itoa(i))
+		if !walk(element, at, visit) {
 			return false
 		}
 		i++

@@ -57,7 +57,8 @@ func (s *Service) peers(current *settings) (p extproc.Peers) {
 	if s.options.Proxy != nil {
 		return p
 	}
-	if p.Mesh = current.GRPC.MeshIdentity; current.tls != nil {
+	p.Mesh = current.GRPC.MeshIdentity
+	if current.tls != nil {
 		p.ClientCerts = current.tls.ClientCAs != nil
 		p.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.settings.Load().tls, nil }}
 	}

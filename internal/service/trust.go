@@ -77,7 +77,8 @@ func (s *Service) catchUp(ctx context.Context) (did bool, err error) {
 	if err := db.Recalled(epoch); err != nil {
 		return false, err
 	}
-	if t.recalled = epoch; errors.Is(db.Held(), store.ErrUnconfirmedRestore) {
+	t.recalled = epoch
+	if errors.Is(db.Held(), store.ErrUnconfirmedRestore) {
 		s.log.Error("every request is denied", "error", db.Held())
 	}
 	return true, nil
@@ -92,7 +93,8 @@ func (s *Service) followImports(ctx context.Context) {
 			return
 		}
 		did, err := s.catchUp(ctx)
-		if pause = healthInterval; err != nil {
+		pause = healthInterval
+		if err != nil {
 			pause = calls.SweepInterval
 			s.log.Error("every request is denied, since this replica cannot catch up with an import", "error", err)
 		}

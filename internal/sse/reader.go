@@ -80,7 +80,8 @@ func (r *Reader) endLinesWithLF(chunk []byte) []byte {
 		return chunk
 	}
 	supplied := r.afterCR && chunk[0] == '\n'
-	if r.afterCR = chunk[len(chunk)-1] == '\r'; supplied {
+	r.afterCR = chunk[len(chunk)-1] == '\r'
+	if supplied {
 		chunk = chunk[1:]
 	}
 	if crs := bytes.Count(chunk, []byte("\r")); crs == 0 || crs == bytes.Count(chunk, []byte("\r\n")) {
@@ -118,7 +119,8 @@ func (r *Reader) nextEnd() int {
 
 func (r *Reader) take(n int) Event {
 	raw := r.held[:n:n]
-	if r.held, r.lineStart, r.scanned = r.held[n:], 0, 0; len(r.held) == 0 {
+	r.held, r.lineStart, r.scanned = r.held[n:], 0, 0
+	if len(r.held) == 0 {
 		r.held = nil
 	}
 	if n > r.Limit {

@@ -141,7 +141,8 @@ func (c *counters) sweepSome(now int64) {
 // sweepNext drops the expired counters of one shard. The caller holds mu.
 func (c *counters) sweepNext(now int64) {
 	s := &c.shards[c.turn]
-	if c.turn++; now < s.due {
+	c.turn++
+	if now < s.due {
 		return
 	}
 	before := len(s.live)

@@ -93,7 +93,8 @@ func TestDamagedFileIsRefusedOrWhole(t *testing.T) {
 		if err == nil {
 			continue
 		}
-		if refused++; !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrBehind) || strings.Contains(err.Error(), "\n") {
+		refused++
+		if !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrBehind) || strings.Contains(err.Error(), "\n") {
 			t.Fatalf("damage %d gave %v", i, err)
 		}
 	}

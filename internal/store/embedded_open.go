@@ -143,7 +143,8 @@ func (e *Embedded) verify(tx *bbolt.Tx) (err error) {
 			if records++; records%manyEntries == 0 {
 				unmapPages(tx)
 			}
-			if e.openingSum += checksum(key, value); !isRecord(name, key, value) {
+			e.openingSum += checksum(key, value)
+			if !isRecord(name, key, value) {
 				return fmt.Errorf("its record %.100q is cut short", key)
 			}
 			return nil

@@ -33,7 +33,8 @@ func TestMillionCountersAreSmallAndLeave(t *testing.T) {
 		}
 	}
 	each := (heap() - before) / callers
-	if t.Logf("%.0f bytes a counter", each); each > 100 {
+	t.Logf("%.0f bytes a counter", each)
+	if each > 100 {
 		t.Error("a counter takes more than 100 bytes")
 	}
 	for range 32 {

@@ -33,7 +33,8 @@ type metaPage struct {
 func readMeta(file io.ReaderAt, offset uint64) *metaPage {
 	m, sum := make([]byte, metaSize), fnv.New64a()
 	_, err := file.ReadAt(m, int64(offset)+pageHeaderSize) //nolint:gosec // It is a page's size.
-	if sum.Write(m[:56]); err != nil || sum.Sum64() != native.Uint64(m[56:]) {
+	sum.Write(m[:56])
+	if err != nil || sum.Sum64() != native.Uint64(m[56:]) {
 		return nil
 	}
 	return &metaPage{uint64(native.Uint32(m[8:])), native.Uint64(m[16:]), native.Uint64(m[32:]), native.Uint64(m[40:]), native.Uint64(m[48:])}
@@ -140,7 +141,8 @@ func (r pageReader) checkNode(id uint64, node []byte) (err error) {
 		return badPage(id)
 	}
 	for i := uint64(0); i < count && err == nil; i++ {
-		if element := node[pageHeaderSize+i*elementSize:]; kind == branchPage {
+		element := node[pageHeaderSize+i*elementSize:]
+		if kind == branchPage {
 			err = r.checkBranch(id, element)
 		} else {
 			err = r.checkLeaf(id, element)

@@ -68,7 +68,8 @@ func ParseString(src string, limits Limits) (Value, error) {
 	if err := p.value(0); err != nil {
 		return Value{}, err
 	}
-	if p.skipSpace(); p.pos < len(src) {
+	p.skipSpace()
+	if p.pos < len(src) {
 		return Value{}, p.fail("data after the JSON value")
 	}
 	return Value{doc: p.document}, nil

@@ -101,13 +101,15 @@ func drawEdits(t *rapid.T, p *Patch, v Value) any {
 	}
 	members, elements := map[string]any{}, []any{}
 	for key, member := range v.Members() {
-		if members[key] = drawEdits(t, p, member); chance("remove") {
+		members[key] = drawEdits(t, p, member)
+		if chance("remove") {
 			p.Remove(member)
 			delete(members, key)
 		}
 	}
 	for element := range v.Elements() {
-		if tree := drawEdits(t, p, element); chance("remove") {
+		tree := drawEdits(t, p, element)
+		if chance("remove") {
 			p.Remove(element)
 		} else {
 			elements = append(elements, tree)
@@ -165,7 +167,8 @@ func TestFoldJoinsAllThatEncodingJSONConfuses(t *testing.T) {
 		field := reflect.StructField{Name: "F", Type: reflect.TypeFor[bool](), Tag: reflect.StructTag("json:" + strconv.Quote(name))}
 		target := reflect.New(reflect.StructOf([]reflect.StructField{field}))
 		if json.Unmarshal([]byte(`{"`+key+`":true}`), target.Interface()) == nil && target.Elem().Field(0).Bool() {
-			if confused++; Fold(name) != Fold(key) {
+			confused++
+			if Fold(name) != Fold(key) {
 				t.Errorf("encoding/json takes %+q for %+q, but they fold to %+q and %+q", key, name, Fold(key), Fold(name))
 			}
 		}

@@ -71,7 +71,8 @@ func skipText(s string, i int) int {
 			first := bits.TrailingZeros64(stop)
 			return i + first/8 - int(escaped>>first&1)
 		}
-		if carried, quiet = backslashes>>56, quiet+1; backslashes != 0 {
+		carried, quiet = backslashes>>56, quiet+1
+		if backslashes != 0 {
 			quiet = 0
 		}
 	}

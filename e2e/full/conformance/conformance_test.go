@@ -99,7 +99,8 @@ func runSuite(t *testing.T, revision, url string) map[check]outcome {
 		rig.Must(t, json.Unmarshal(text, &checks))
 		for _, c := range checks {
 			// INFO is the suite's log of traffic, and no verdict.
-			if key := (check{resultFolder.FindStringSubmatch(filepath.Base(filepath.Dir(file)))[1], c.ID}); c.Status != "INFO" {
+			key := (check{resultFolder.FindStringSubmatch(filepath.Base(filepath.Dir(file)))[1], c.ID})
+			if c.Status != "INFO" {
 				results[key] = outcome{append(results[key].statuses, c.Status), results[key].errors + c.ErrorMessage}
 			}
 		}

@@ -93,7 +93,8 @@ func survive(f *fleet, faults ...fault) {
 	since := map[string]time.Time{}
 	for _, fault := range faults {
 		fault.strike(l, func() { since[fault.name] = l.drift(fault.name) })
-		if l.awaitStore(true); fault.outage {
+		l.awaitStore(true)
+		if fault.outage {
 			since[fault.name] = time.Now()
 		}
 		l.progress()
@@ -103,7 +104,8 @@ func survive(f *fleet, faults ...fault) {
 
 	for _, tool := range victims {
 		lag := l.forwarded[tool].Sub(since[tool])
-		if l.Logf("%s: the last forwarded call was sent %v after the drift", tool, lag.Round(time.Millisecond)); lag > driftBound || l.ran(tool) == 0 {
+		l.Logf("%s: the last forwarded call was sent %v after the drift", tool, lag.Round(time.Millisecond))
+		if lag > driftBound || l.ran(tool) == 0 {
 			l.Errorf("%s was forwarded past the bound, or never", tool)
 		}
 	}

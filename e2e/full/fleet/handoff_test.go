@@ -42,7 +42,8 @@ func TestReplicaLetsGoOfCallsThatAnotherHasSettled(t *testing.T) {
 		contains(t, stream.relay(f.post(a.Client, endpoint, tool, "{}").Result(counted)), counted)
 	}
 	a.Stop()
-	if idle.next(); errors.Is(idle.lines.Err(), context.DeadlineExceeded) {
+	idle.next()
+	if errors.Is(idle.lines.Err(), context.DeadlineExceeded) {
 		t.Fatal("the drain lasted until the idle stream's client gave up")
 	}
 	contains(t, stream.relay(f.post(b.Client, endpoint, "write", "{}").Result("{}")), "toolpin/replay")

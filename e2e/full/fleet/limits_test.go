@@ -64,7 +64,8 @@ func TestAllOfACallsLimitsTakeOneRoundTrip(t *testing.T) {
 	equal(t, "the trips of calls without limits", strings.Join(trips("free"), "\n"), "")
 	equal(t, "the trips of calls under three limits", len(trips("limited")), 10)
 	// Without a session id, a replica looks now and then whether the path is a 2024-11-05 endpoint.
-	if ann.Headers = ann.Headers[:2]; len(trips("free")) > 2 {
+	ann.Headers = ann.Headers[:2]
+	if len(trips("free")) > 2 {
 		t.Error("calls without a session read the store")
 	}
 	ann = ann.With("Mcp-Session-Id", "s")

@@ -48,7 +48,8 @@ func (l *load) locked(do func()) {
 func (l *load) upstream(w http.ResponseWriter, r *rig.Seen) {
 	sent, _ := time.Parse(time.RFC3339Nano, r.HTTP.Header.Get("x-sent"))
 	l.locked(func() {
-		if l.runs[r.Params.Name+string(r.Params.Arguments)]++; sent.After(l.forwarded[r.Params.Name]) {
+		l.runs[r.Params.Name+string(r.Params.Arguments)]++
+		if sent.After(l.forwarded[r.Params.Name]) {
 			l.forwarded[r.Params.Name] = sent
 		}
 	})

@@ -142,7 +142,8 @@ func metric(p *rig.Toolpin, prefix string) (sum float64) {
 	p.T.Helper()
 	_, text := p.Get("/metrics")
 	for line := range strings.Lines(text) {
-		if fields := strings.Fields(line); strings.HasPrefix(line, prefix) {
+		fields := strings.Fields(line)
+		if strings.HasPrefix(line, prefix) {
 			value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
 			rig.Must(p.T, err)
 			sum += value

@@ -98,7 +98,8 @@ func TestChartKeepsTheHeapUnderTheMemoryLimit(t *testing.T) {
 	limits := must(config.ForServer("crm")).Limits
 	budget := 2*int(limits.HeldBytes) + int(limits.SchemaCacheBytes) + counterBytes*limits.Counters
 	var heap int
-	if must(fmt.Sscanf(env(), "GOMEMLIMIT=%d;", &heap)); heap < budget*5/4 {
+	must(fmt.Sscanf(env(), "GOMEMLIMIT=%d;", &heap))
+	if heap < budget*5/4 {
 		t.Errorf("a heap of %d bytes leaves the collector no room above the default budget of %d", heap, budget)
 	}
 }

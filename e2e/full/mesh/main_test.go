@@ -75,7 +75,8 @@ func daemon(t *testing.T, name string, args ...string) (stop func()) {
 	must(0, cmd.Start())
 	stop = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
 	t.Cleanup(func() {
-		if stop(); t.Failed() {
+		stop()
+		if t.Failed() {
 			t.Logf("%s:\n%s", name, log.Bytes()[max(0, log.Len()-2000):])
 		}
 	})

@@ -70,7 +70,8 @@ func (r *testbed) serveMCP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	if w.(http.Flusher).Flush(); message.Params.Arguments.Q == "slow" {
+	w.(http.Flusher).Flush()
+	if message.Params.Arguments.Q == "slow" {
 		time.Sleep(time.Second)
 	}
 	fmt.Fprintf(w, "data: %s\n\n", `{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"found"}]}}`)

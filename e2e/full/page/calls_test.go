@@ -45,7 +45,8 @@ func TestCallIsApprovedByItsRoleWithEveryDigitShown(t *testing.T) {
 	b.shows(".arguments", `"cents": 2`)
 	b.click(reject)
 	b.shows("#toast", "is denied")
-	if ann.Call("refund", `{"cents":2}`); len(server.Calls()) != 1 {
+	ann.Call("refund", `{"cents":2}`)
+	if len(server.Calls()) != 1 {
 		t.Error("a denied call reached the server")
 	}
 }

@@ -138,7 +138,8 @@ func TestKeyboardAloneClearsTheQueue(t *testing.T) {
 	b.press("a" + kb.Enter)
 	b.shows("h1", "gamma")
 	for tabs := 0; b.eval(`document.activeElement.dataset.key`) != "a"; tabs++ {
-		if b.press(kb.Tab); tabs > 10 {
+		b.press(kb.Tab)
+		if tabs > 10 {
 			t.Fatal("Tab does not reach Approve")
 		}
 	}

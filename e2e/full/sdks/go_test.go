@@ -39,7 +39,8 @@ func goDriver(t *testing.T) driver {
 		if err == nil {
 			a.Result, err = json.Marshal(result)
 		}
-		if a.Asked = c.listen(nil); err != nil {
+		a.Asked = c.listen(nil)
+		if err != nil {
 			a.Error = err.Error()
 		}
 		return a

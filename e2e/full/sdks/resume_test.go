@@ -29,7 +29,8 @@ func TestRelabelledReplyIsCheckedForTheRequestThatResumes(t *testing.T) {
 		// The server answers a resumption under the id of the last call of lax.
 		replay := func(result string) {
 			server.Handle(http.MethodGet, func(w http.ResponseWriter, r *rig.Seen) {
-				if calls := server.Calls(); r.HTTP.Header.Get("Last-Event-ID") == "" {
+				calls := server.Calls()
+				if r.HTTP.Header.Get("Last-Event-ID") == "" {
 					w.WriteHeader(http.StatusMethodNotAllowed)
 				} else {
 					rig.WriteEvent(w, calls[len(calls)-1].Result(result))

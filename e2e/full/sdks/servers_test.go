@@ -137,7 +137,8 @@ func transcript(t *testing.T, client driver, base, revision string, steps []expe
 	for _, s := range slices.Concat([]expected{{connect(base, revision, true), `"instructions":"`}}, steps) {
 		a := client.must(t, s.step)
 		a.Result = json.RawMessage(sorted(t, a.Result))
-		if answers = append(answers, a.String()); !strings.Contains(a.String(), s.holds) {
+		answers = append(answers, a.String())
+		if !strings.Contains(a.String(), s.holds) {
 			t.Errorf("%s %s at %s in %s lacks %q: %.3000s", s.Op, s.Name, base, revision, s.holds, a)
 		}
 	}

@@ -67,7 +67,8 @@ func (s *session) denial(st step, reason string, runs int) answer {
 	if r := a.read(); !r.IsError || !strings.HasPrefix(r.text(), denialText(reason)) || r.Meta.Denial["reason"] != reason {
 		s.t.Errorf("%s: want a result with the denial %s, got: %.1000s", st.Name, reason, a)
 	}
-	if s.reasons = append(s.reasons, reason); len(calls) != runs {
+	s.reasons = append(s.reasons, reason)
+	if len(calls) != runs {
 		s.t.Errorf("%s, denied as %s, reached the server %d times", st.Name, reason, len(calls))
 	}
 	return a

@@ -170,7 +170,8 @@ func TestOldSnapshotIsNotTrusted(t *testing.T) {
 	command, epoch := connect(t, server.Config()), db.Epoch()
 	Must(t, Replace(t, command, Export(t, command)))
 	commits(t, db, Put("pin/b", "2"))
-	if Holds(t, db, "pin/a", "1"); db.Epoch() == epoch {
+	Holds(t, db, "pin/a", "1")
+	if db.Epoch() == epoch {
 		t.Error("the grant's epoch goes on")
 	}
 

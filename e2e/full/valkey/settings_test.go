@@ -155,7 +155,8 @@ func TestBadSectionIsExplained(t *testing.T) {
 		`{url: "valkey://127.0.0.1", sentinel: {primary: a, addresses: [b]}}`: "not an address",
 	} {
 		_, err := parse(".", section)
-		if Says(t, err, want); strings.Contains(err.Error(), "sesame") {
+		Says(t, err, want)
+		if strings.Contains(err.Error(), "sesame") {
 			t.Errorf("the error shows the password: %v", err)
 		}
 	}

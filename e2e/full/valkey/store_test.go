@@ -102,7 +102,8 @@ func TestSharedLimitAdmitsExactly(t *testing.T) {
 			callers.Go(func() {
 				for range 50 {
 					err := replicas[caller%3].Commit(t.Context(), store.Tx{Adds: []store.Add{add()}})
-					if _, refused := errors.AsType[*store.Refusal](err); err == nil {
+					_, refused := errors.AsType[*store.Refusal](err)
+					if err == nil {
 						admitted.Add(1)
 					} else if !refused {
 						t.Error(err)
@@ -110,7 +111,8 @@ func TestSharedLimitAdmitsExactly(t *testing.T) {
 				}
 			})
 		}
-		if callers.Wait(); admitted.Load() != 1000 {
+		callers.Wait()
+		if admitted.Load() != 1000 {
 			t.Errorf("%s admitted %d of 1500 calls, want 1000", name, admitted.Load())
 		}
 	}
@@ -132,7 +134,8 @@ func TestRateLimitsDoNotHoldUpDurableCommits(t *testing.T) {
 			}
 		})
 	}
-	if callers.Wait(); Count(t, db, "rate", false) != 1<<60+800 || Count(t, db, "quota", true) != 400 {
+	callers.Wait()
+	if Count(t, db, "rate", false) != 1<<60+800 || Count(t, db, "quota", true) != 400 {
 		t.Error("a commit was not counted")
 	}
 }

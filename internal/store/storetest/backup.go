@@ -77,7 +77,8 @@ func importStartsNewEpoch(t *testing.T, db *store.DB) {
 
 	Fails(t, db.Import(t.Context(), strings.NewReader(backup), store.ImportOptions{}), store.ErrNotEmpty)
 	Fails(t, db.Init(t.Context()), store.ErrInitialised)
-	if Holds(t, db, "pin/a", "new"); db.Imported() || db.Epoch() != epoch {
+	Holds(t, db, "pin/a", "new")
+	if db.Imported() || db.Epoch() != epoch {
 		t.Fatal("a refused import began an epoch")
 	}
 	Must(t, Replace(t, db, backup))

@@ -40,7 +40,8 @@ func (m *model) commit(tx store.Tx) error {
 	counters := maps.Clone(m.counters)
 	for _, durable := range []bool{true, false} {
 		for i, a := range tx.Adds {
-			if name := (counterName{a.Key, durable}); a.Durable == durable {
+			name := (counterName{a.Key, durable})
+			if a.Durable == durable {
 				next := new(big.Int).Add(big.NewInt(max(counters[name], a.Floor)), big.NewInt(a.Delta))
 				if !next.IsInt64() {
 					return &store.Refusal{Index: i, Excess: math.MaxInt64}
@@ -94,10 +95,12 @@ func agreesWithModel(t *testing.T, db *store.DB) {
 			got, err := db.Get(t.Context(), w.Key)
 			Must(t, err)
 			want, version := m.entries[w.Key], fmt.Sprint(w.Key, " ", got.Version)
-			if want.Key = w.Key; want.Value != nil && want.Version == 0 && !used[version] {
+			want.Key = w.Key
+			if want.Value != nil && want.Version == 0 && !used[version] {
 				want.Version, used[version] = max(got.Version, 1), true
 			}
-			if m.entries[w.Key] = want; !reflect.DeepEqual(got, want) {
+			m.entries[w.Key] = want
+			if !reflect.DeepEqual(got, want) {
 				t.Fatalf("round %d: got %+v, want %+v", round, got, want)
 			}
 		}
