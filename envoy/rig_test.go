@@ -137,6 +137,9 @@ func newProxy(t *testing.T, handler http.HandlerFunc) (Proxy, *processor) {
 
 func binary(t *testing.T) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("the test needs Envoy")
+	}
 	path, err := Locate()
 	if err != nil {
 		t.Fatal(err)

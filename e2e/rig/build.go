@@ -2,6 +2,7 @@
 package rig
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,8 +22,13 @@ const Patience = 60 * time.Second
 // Binary is the path of the toolpin under test. [Main] sets it.
 var Binary string
 
-// Main builds toolpin, with the race detector if the tests have it, and runs them.
+// Main builds toolpin, with the race detector if the tests have it, and runs them. Under -short it runs none.
 func Main(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("skipped under -short, since these tests need Envoy")
+		return
+	}
 	dir, err := os.MkdirTemp("", "toolpin-e2e")
 	if err == nil {
 		defer os.RemoveAll(dir)
