@@ -63,18 +63,41 @@ type Service struct {
 
 // Start returns once traffic can flow. ctx bounds the start alone.
 func Start(ctx context.Context, o Options) (*Service, error) {
-	o.Log = telemetry.Throttled(o.Log)
-	s := &Service{options: o, log: o.Log, watcher: config.Watch(o.ConfigFile), failed: make(chan error, 1)}
-	for _, stage := range []func(context.Context) error{s.openCore, s.serveProcessor, s.serveAdmin, s.startEnvoy, s.startChores} {
-		if err := stage(ctx); err != nil {
-			_ = s.Stop() // The first error is the cause.
-			return nil, startFailure(err, o.State)
-		}
+	s, err := Open(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.advance(ctx, s.serveProcessor, s.serveAdmin, s.startEnvoy, s.startChores); err != nil {
+		return nil, err
 	}
 	s.serving.Store(true)
 	s.announceReadiness()
 	return s, nil
 }
+
+// Open is the first part of [Start]: it loads the state folder, and begins no listener or chore.
+func Open(ctx context.Context, o Options) (*Service, error) {
+	o.Log = telemetry.Throttled(o.Log)
+	s := &Service{options: o, log: o.Log, watcher: config.Watch(o.ConfigFile), failed: make(chan error, 1)}
+	if err := s.advance(ctx, s.openCore); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// advance stops the service at the first stage that fails.
+func (s *Service) advance(ctx context.Context, stages ...func(context.Context) error) error {
+	for _, stage := range stages {
+		if err := stage(ctx); err != nil {
+			_ = s.Stop() // The first error is the cause.
+			return startFailure(err, s.options.State)
+		}
+	}
+	return nil
+}
+
+// Core returns what the listeners drive.
+func (s *Service) Core() *Core { return s.core }
 
 // GRPCAddr returns where the processor listens.
 func (s *Service) GRPCAddr() net.Addr { return s.grpcAddr }
