@@ -68,10 +68,11 @@ func TestOneTokensApprovalRequestsStopNoOther(t *testing.T) {
 	for _, hog := range []rig.Client{token("a", 0), at(g, "a")} {
 		equal(t, "the denials", ask(hog, 1)+" "+ask(hog, 2)+" "+ask(hog, 3), "approval_required approval_required rate_limited")
 	}
+	equal(t, "the denial for the same token with a new cookie", ask(token("a", 0).With("Cookie", "n=1"), 4), "rate_limited")
 	for n := 1; n <= 18; n++ {
 		equal(t, "another token's denial", ask(token("a", n), 1), "approval_required")
 	}
-	equal(t, "the denial once made-up tokens have used the server's share", ask(token("a", 19), 1), "rate_limited")
+	contains(t, token("a", 19).Call("write", "{}").Text(), "(rate_limited): This server's callers have 20 calls waiting")
 	for _, c := range []rig.Client{token("bystander", 0), at(g, "bystander")} {
 		equal(t, "the denial on another server", ask(c, 1), "approval_required")
 	}

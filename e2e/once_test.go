@@ -35,7 +35,12 @@ func TestGrantComesBackAfterARefusalBeforeDispatch(t *testing.T) {
 			{status: 401, contentType: "text/plain", body: "token expired\n"},
 			{status: 401, contentType: wireJSON, body: wireGzip(`{"error":"invalid_token"}`), headers: []string{"WWW-Authenticate", "Bearer", "Content-Encoding", "gzip"}},
 			{status: 403, contentType: wireJSON, body: `{"error":"insufficient_scope"}`, headers: []string{"WWW-Authenticate", `Bearer error="insufficient_scope"`}},
+			{status: 401, contentType: wireJSON, body: rpcError("1", -32001, "Unauthorized: the token has expired")},
 			{status: 404},
+			{status: 404, contentType: wireJSON, body: `{"detail":"Not Found"}`},
+			{status: 404, contentType: "text/plain", body: "404 page not found\n"},
+			{status: 404, contentType: "text/html", body: "<html><head><title>404 Not Found</title></head></html>"},
+			{status: 400, contentType: wireJSON, body: rpcError("null", -32000, "Bad Request: Unsupported protocol version")},
 			{status: 404, contentType: "text/plain", body: "session not found\n"},
 			{status: 404, contentType: wireJSON, body: rpcError("null", -32001, "Session not found")},
 			{status: 400, contentType: wireJSON, body: rpcError("1", -32000, "Bad Request: No valid session ID provided")},
@@ -64,6 +69,18 @@ func TestGrantComesBackAfterARefusalBeforeDispatch(t *testing.T) {
 	})
 }
 
+func TestGrantComesBackWhenTheSessionInTheURLIsGone(t *testing.T) {
+	w := wireStart(t, rig.Config("", approvedRefund), nil)
+	w.approve("{}")
+	for _, refusal := range []wireResponse{wireAs(404, "text/plain", "Could not find session"), wireAs(400, "text/plain", "No transport found for sessionId")} {
+		w.server.Handle("read", refusal.send)
+		equal(t, "the status", wireWhole(w.open(http.MethodPost, "?session_id=gone", wireCall(1, "read", "{}"), nil)).Status, refusal.status)
+	}
+	w.server.Handle("read", nil)
+	w.server.Allows(w.Client, "read", "{}")
+	equal(t, "the requests at the server", len(w.server.Calls()), 3)
+}
+
 func TestErrorStatusAloneGivesNoGrantBack(t *testing.T) {
 	paid := wireResult(1, rig.TextResult("paid"))
 	challenge := []string{"WWW-Authenticate", "Bearer"}
@@ -82,6 +99,9 @@ func TestErrorStatusAloneGivesNoGrantBack(t *testing.T) {
 		{wireAs(404, "text/plain", "note: "+paid), true, "outcome_unknown"},
 		{wireAs(404, "text/plain", strings.Repeat("x", 100_000)), true, "outcome_unknown"},
 		{wireAs(404, "text/plain", "no such invoice"), false, "outcome_unknown"},
+		{wireAs(404, wireJSON, `{"detail":"Customer not found"}`), true, "outcome_unknown"},
+		{wireAs(401, wireJSON, rpcError("1", -32603, "step 2 of 3: the API said 401 Unauthorized")), true, "outcome_unknown"},
+		{wireAs(400, wireJSON, rpcError("null", -32000, "the ledger refused")), true, "outcome_unknown"},
 		{wireAs(404, wireJSON, rpcError("1", -32603, "no such invoice")), true, "outcome_unknown"},
 		{wireAs(400, wireJSON, rpcError("1", -32000, "the ledger refused")), true, "outcome_unknown"},
 		{wireAs(400, wireJSON, rpcError("1", -32021, "no elicitation")), false, "outcome_unknown"},

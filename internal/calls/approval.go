@@ -143,7 +143,11 @@ func (l *Ledger) Ask(ctx context.Context, in *Input) (opened *Approval, d *decis
 		for key, limit := range in.queues() {
 			waiting, err := l.waiting(ctx, key, limit, in.Epoch)
 			if err != nil || len(waiting.value) >= limit {
-				d = decision.Deny(decision.RateLimited, "You have %d calls waiting for approval (limits.openApprovals), so no new request was opened. Tell the user, and wait for those.", limit).
+				whose := "You"
+				if limit != in.MaxOpen {
+					whose = "This server's callers"
+				}
+				d = decision.Deny(decision.RateLimited, "%s have %d calls waiting for approval (limits.openApprovals), so no new request was opened. Tell the user, and wait for those.", whose, limit).
 					Because("limits.openApprovals").With("limit", "limits.openApprovals")
 				return store.Tx{}, err
 			}

@@ -27,10 +27,10 @@ type Payer struct {
 
 func (in *Input) payer() Payer {
 	verified := store.Hash(in.Server, in.Caller.User, in.Caller.Agent, in.Caller.Tenant)
-	if in.Credential == "" {
+	if in.Principal == "" {
 		return Payer{Caller: verified}
 	}
-	return Payer{Caller: in.Cipher.hash("payer", verified, in.Credential), Crowd: verified + "*"}
+	return Payer{Caller: in.Cipher.hash("payer", verified, in.Principal), Crowd: verified + "*"}
 }
 
 // A Charge is a text's part of a budget.

@@ -19,6 +19,8 @@ type Input struct {
 	Sent, Args strictjson.Value
 	// Credential is what tells callers apart where toolpin knows no user, and the server checks who calls.
 	Credential string
+	// Principal is the part of it that budgets go by.
+	Principal string
 	// Key is the idempotency key that the client sent, if any.
 	Key string
 	// Confirm and Roles say whose agreement the call needs.

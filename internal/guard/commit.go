@@ -50,7 +50,7 @@ func (c commit) try() (again bool) {
 		first.deny(decision.Unavailable(err))
 		return false
 	}
-	if d := v.checkTime(first.call); d != nil {
+	if d := first.checkTime(); d != nil {
 		first.deny(d)
 		return false
 	}
@@ -191,7 +191,8 @@ func (c commit) admit(now time.Time) {
 	}
 	c.batch[0].deny(decision.Unavailable(err))
 	for _, p := range c.batch {
-		v.storeOutcome(p.call, &Ending{State: calls.NotRun, ErrorType: "the audit log failed"}, false)
+		undone := settlement{visit: v, call: p.call, Ending: Ending{State: calls.NotRun, ErrorType: "the audit log failed"}}
+		undone.storeOutcome()
 		p.call.Lock()
 		v.release(v.guard.slots.take(p.call))
 		p.call.Unlock()

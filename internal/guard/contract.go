@@ -37,7 +37,7 @@ func (p *plan) gatherInput() (d *decision.Denial) {
 	c.Contract, c.ContractDigest, c.Class, c.SideEffects, c.Rollback = t.Name(), t.digest, t.PermissionClass, t.SideEffects, t.Execution.Rollback
 	p.input = &calls.Input{
 		Record: c.Record, Cipher: v.Cipher, Terms: &t.Contract, Sent: c.Sent, Args: c.Args, Confirmation: p.confirmation,
-		Credential: v.credential(), Epoch: v.guard.parts.Store.Epoch(), MaxOpen: v.Limits.OpenApprovals,
+		Credential: v.credential(), Principal: v.principal(), Epoch: v.guard.parts.Store.Epoch(), MaxOpen: v.Limits.OpenApprovals,
 	}
 	p.input.Retention = v.Audit.Retention.Std()
 	if t.HonoursKeys() {
@@ -57,15 +57,15 @@ func (p *plan) gatherInput() (d *decision.Denial) {
 
 // ask opens the approval request that a call needs.
 func (p *plan) ask() {
-	parts, credential := &p.visit.guard.parts, p.input.Credential
+	parts, principal := &p.visit.guard.parts, p.input.Principal
 	if err := parts.Audit.Err(); err != nil {
 		p.deny(decision.Unavailable(err))
 		return
 	}
-	p.input.Announce = func(a *calls.Approval) []store.Write { return parts.Journal.ApprovalWrites(a, p.call.ID, credential) }
+	p.input.Announce = func(a *calls.Approval) []store.Write { return parts.Journal.ApprovalWrites(a, p.call.ID, principal) }
 	var opened *calls.Approval
 	opened, p.call.Denial = parts.Calls.Ask(p.visit.ctx, p.input)
 	if opened != nil {
-		p.visit.LogFailure("write the audit log", parts.Journal.ApprovalOpened(opened, p.call.ID, credential))
+		p.visit.LogFailure("write the audit log", parts.Journal.ApprovalOpened(opened, p.call.ID, principal))
 	}
 }

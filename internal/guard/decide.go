@@ -15,7 +15,7 @@ func (v *Visit) Decide(requests ...*Request) (stopper *Call) {
 	batch := make([]*plan, len(requests))
 	for i, r := range requests {
 		batch[i] = v.newPlan(r)
-		d := v.checkTime(r.Call)
+		d := batch[i].checkTime()
 		if d == nil {
 			d = batch[i].check(nil)
 		}
@@ -38,11 +38,12 @@ func (v *Visit) Refuse(c *Call, d *decision.Denial) (stopper *Call) {
 }
 
 // checkTime denies once the proxy may have given up, so that nothing is taken for a call that never runs.
-func (v *Visit) checkTime(c *Call) *decision.Denial {
-	if time.Since(c.Started) <= v.Limits.DecisionTimeout.Std() {
+func (p *plan) checkTime() *decision.Denial {
+	allowed := p.visit.Limits.DecisionTimeout
+	if time.Since(p.call.Started) <= allowed.Std() {
 		return nil
 	}
-	return decision.Deny(decision.Timeout, "toolpin could not decide within %s (limits.decisionTimeout), so nothing was run. Try again.", v.Limits.DecisionTimeout).
+	return decision.Deny(decision.Timeout, "toolpin could not decide within %s (limits.decisionTimeout), so nothing was run. Try again.", allowed).
 		Because("limits.decisionTimeout")
 }
 

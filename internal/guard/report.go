@@ -76,8 +76,9 @@ func (v *Visit) audit(c *Call, r *audit.Record) {
 	}
 }
 
-// reportOutcome writes the audit record, and with span also ends the request's span.
-func (v *Visit) reportOutcome(c *Call, e *Ending, span bool) {
+// report writes the audit record, and with span also ends the request's span.
+func (s *settlement) report(span bool) {
+	v, c, e := s.visit, s.call, &s.Ending
 	now, ending := time.Now(), telemetry.Ending{Outcome: string(e.State), ErrorType: e.ErrorType, Code: e.Code}
 	if e.State == calls.NotRun {
 		ending.Outcome = string(calls.Failed)

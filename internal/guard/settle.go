@@ -38,31 +38,46 @@ type Reply struct {
 // It returns why the reply must be withheld, or nil. The outcome then stays the server's, so
 // that nobody takes a withheld write for one that did not happen.
 func (v *Visit) Settle(c *Call, e Ending) *decision.Denial {
-	late := e.Replied && e.State != calls.Detached && c.isOverdue()
-	unstored := v.storeOutcome(c, &e, late)
+	s := settlement{visit: v, call: c, Ending: e, late: e.Replied && e.State != calls.Detached && c.isOverdue()}
+	return s.run()
+}
+
+// A settlement takes one call to one ending.
+type settlement struct {
+	Ending
+	visit *Visit
+	call  *Call
+	// late says that the reply has come after the call's deadline.
+	late bool
+}
+
+func (s *settlement) run() *decision.Denial {
+	c, e := s.call, &s.Ending
+	unstored := s.storeOutcome()
 	if unstored != nil && c.IsTask && e.Replied {
 		return unstored // The task stays open, and its client can ask again.
 	}
 	e.Denial = cmp.Or(unstored, e.Denial)
-	if e.Denial == nil && late {
+	if e.Denial == nil && s.late {
 		e.Denial = c.Overdue()
 	}
 	e.Denial = cmp.Or(e.Denial, e.Undelivered)
-	from, lease := v.advance(c, &e)
+	from, lease := s.advance()
 	if from == calls.Running {
-		v.release(lease)
+		s.visit.release(lease)
 	}
 	if from.Yields(e.State, e.Replied) {
-		v.reportOutcome(c, &e, from == calls.Running && !c.IsTask)
+		s.report(from == calls.Running && !c.IsTask)
 	}
 	if from == calls.Running && e.State == calls.NotRun && c.Round != nil {
-		v.giveRoundBack(*c.Round)
+		s.giveRoundBack()
 	}
 	return e.Denial
 }
 
 // advance moves a call on, and returns the state that it had: here, or on whichever replica was first.
-func (v *Visit) advance(c *Call, e *Ending) (from calls.State, _ limit.Lease) {
+func (s *settlement) advance() (from calls.State, _ limit.Lease) {
+	v, c, e := s.visit, s.call, &s.Ending
 	c.Lock()
 	defer c.Unlock()
 	from = c.State
@@ -80,13 +95,14 @@ func (v *Visit) advance(c *Call, e *Ending) (from calls.State, _ limit.Lease) {
 }
 
 // storeOutcome ends a durable call in the store. It returns a denial if the reply must not go out without its evidence.
-func (v *Visit) storeOutcome(c *Call, e *Ending, late bool) *decision.Denial {
+func (s *settlement) storeOutcome() *decision.Denial {
+	v, c, e := s.visit, s.call, &s.Ending
 	// A task's result can follow the status that ended it, and belongs in its evidence.
 	if !c.Durable || e.State == calls.Detached || c.Current().IsFinal() && !(c.IsTask && e.Replied) {
 		return nil
 	}
 	parts := &v.guard.parts
-	changed, err := parts.Calls.Finish(context.WithoutCancel(v.ctx), v.Cipher, &c.Record, e.outcome(late))
+	changed, err := parts.Calls.Finish(context.WithoutCancel(v.ctx), v.Cipher, &c.Record, s.outcome())
 	v.LogFailure("save a call's outcome", err)
 	if changed && e.State.IsOpen() {
 		parts.Journal.CallOpen(&c.Record)
@@ -105,15 +121,15 @@ func (v *Visit) storeOutcome(c *Call, e *Ending, late bool) *decision.Denial {
 	return decision.Deny(decision.StoreUnavailable, "The tool ran, but its result was withheld because the evidence could not be stored. Do not repeat a call that changes anything; tell the user.").Because("%v", err)
 }
 
-func (e *Ending) outcome(late bool) calls.Outcome {
-	reply, state := e.Reply, e.State
+func (s *settlement) outcome() calls.Outcome {
+	reply, state := s.Reply, s.State
 	if reply == nil {
-		return calls.Outcome{State: state, Cause: e.ErrorType}
+		return calls.Outcome{State: state, Cause: s.ErrorType}
 	}
-	outcome := calls.Outcome{State: state, Served: reply.Served, Delivered: reply.Checked, Late: late}
+	outcome := calls.Outcome{State: state, Served: reply.Served, Delivered: reply.Checked, Late: s.late}
 	outcome.Unkept = func() string { return reply.Denied(calls.Unkept(state)) }
 	// A result that is withheld was still produced, so a repeat gets the same denial and does not run.
-	if d := e.Denial; d != nil {
+	if d := s.Denial; d != nil {
 		outcome.Cause, outcome.Delivered = string(d.Reason)+": "+d.Detail, reply.Denied(d)
 	}
 	return outcome
@@ -125,7 +141,8 @@ func (v *Visit) release(lease limit.Lease) {
 	}
 }
 
-func (v *Visit) giveRoundBack(round store.Add) {
+func (s *settlement) giveRoundBack() {
+	v, round := s.visit, *s.call.Round
 	round.Floor, round.Delta = 1, -1
 	v.LogFailure("give a continuation back", v.guard.parts.Store.Commit(context.WithoutCancel(v.ctx), store.Tx{Adds: []store.Add{round}}))
 }

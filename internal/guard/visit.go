@@ -144,9 +144,17 @@ func (v *Visit) credential() string {
 	return v.origin.Credentials.Fingerprint()
 }
 
+// principal is [Visit.credential] for shares and budgets.
+func (v *Visit) principal() string {
+	if v.caller.User != "" {
+		return ""
+	}
+	return v.origin.Credentials.Principal()
+}
+
 // Owner returns whose share of toolpin's memory the visit uses.
 func (v *Visit) Owner() fair.Owner {
-	return fair.Owner{Server: v.registeredName(), Caller: v.caller.User + "\n" + v.caller.Agent + "\n" + v.caller.Tenant + "\n" + v.credential()}
+	return fair.Owner{Server: v.registeredName(), Caller: v.caller.User + "\n" + v.caller.Agent + "\n" + v.caller.Tenant + "\n" + v.principal()}
 }
 
 // LogFailure leaves out an outage of the store, which is logged once and not for each call.

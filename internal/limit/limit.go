@@ -139,12 +139,17 @@ func (c Claim) Denial(excess int64, now time.Time) *decision.Denial {
 }
 
 func (l *Limit) String() string {
-	text := fmt.Sprintf("%d calls at once", l.Limit)
+	text := fmt.Sprintf("%d calls", l.Limit)
+	if l.Limit == 1 {
+		text = "1 call"
+	}
 	switch {
 	case l.rate != nil:
-		text = fmt.Sprintf("%d calls in %s", l.Limit, l.rate.Window)
+		text += fmt.Sprintf(" in %s", l.rate.Window)
 	case l.quota != nil:
-		text = fmt.Sprintf("%d calls a %s", l.Limit, l.quota.Period)
+		text += fmt.Sprintf(" a %s", l.quota.Period)
+	default:
+		text += " at once"
 	}
 	if len(l.Per) > 0 {
 		text += " per " + strings.Join(l.Per, " and ")

@@ -75,7 +75,7 @@ func (e *envelope) Check() ([]policy.Target, *decision.Denial) {
 	if d := e.CheckHeaders(e.talk.headers); d != nil || e.Method == wire.ToolsCall {
 		return nil, d
 	}
-	if d := e.talk.stream.CheckTask(e.call); d != nil {
+	if d := e.talk.stream.Tasks().Check(e.call); d != nil {
 		return nil, d
 	}
 	if d := e.openOtherTokens(); d != nil {

@@ -120,7 +120,7 @@ func (k checker) checkReply(reply *wire.Edit, c *session.Call, e *guard.Ending) 
 func (k checker) noteError(c *session.Call, e *guard.Ending) {
 	if c != nil && c.Method() == wire.TasksResult {
 		// The error may be the task's, or only this request's.
-		k.stream.LoseTask(c.Task, e.ErrorType)
+		k.stream.Tasks().Lose(c.Task, e.ErrorType)
 	}
 	if k.stream.HidesOutcome(c) {
 		e.State = calls.Unknown
@@ -159,7 +159,7 @@ func (k checker) checkToolReply(reply *wire.Edit, c *session.Call, e *guard.Endi
 		}
 	case task != "":
 		*e = guard.Ending{State: calls.Detached, Replied: true}
-		return cmp.Or(k.stream.Follow(c, task), k.settleTaskStatus(reply, session.TaskKey(task), result))
+		return cmp.Or(k.stream.Tasks().Follow(c, task), k.settleTaskStatus(reply, session.TaskKey(task), result))
 	}
 	return nil
 }
@@ -175,7 +175,7 @@ func (k checker) checkResumed(c *session.Call, result strictjson.Value) *decisio
 
 func (k checker) checkAs(other, own *session.Call, result strictjson.Value) *decision.Denial {
 	if other.Method() == wire.TasksResult {
-		other = k.stream.Task(other.Task)
+		other = k.stream.Tasks().Find(other.Task)
 	}
 	if other == nil {
 		return decision.Unmatched()

@@ -21,7 +21,8 @@ func (t *conversation) Respond(status int, headers header.List, unsent bool) exc
 	case unsent:
 		t.stream.GiveBack()
 	case !t.stream.Succeeded() && t.AwaitsAny((*guard.Call).RunsOnce):
-		t.httpError = &wire.HTTPError{Status: status, Headers: headers, InSession: t.stream.InSession()}
+		inSession := t.stream.InSession() || wire.QueryNamesSession(t.headers.Get(":path"))
+		t.httpError = &wire.HTTPError{Status: status, Headers: headers, InSession: inSession}
 	}
 	return exchange.Expectation{Messages: t.isRPC, Reply: t.expectsReply(), Preview: t.httpError != nil && t.httpError.MayPrecedeDispatch()}
 }

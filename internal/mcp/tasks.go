@@ -23,7 +23,7 @@ func taskOf(result strictjson.Value) string {
 
 // settleTaskResult checks a task's result as that of the call that started it.
 func (k checker) settleTaskResult(message *wire.Edit, key string, result strictjson.Value) *decision.Denial {
-	task := k.stream.Task(key)
+	task := k.stream.Tasks().Find(key)
 	if task == nil {
 		return decision.Unmatched()
 	}
@@ -35,7 +35,7 @@ func (k checker) settleTaskResult(message *wire.Edit, key string, result strictj
 	k.describe(&ending, task, replyWith(task, "result", result.Raw()), func() string {
 		return replyWith(task, "result", withHandle(task, message.Patch.Apply(result)))
 	})
-	return k.stream.SettleTask(task, ending)
+	return k.stream.Tasks().Settle(task, ending)
 }
 
 func replyWith(c *session.Call, member, value string) string {
@@ -64,7 +64,7 @@ func (k checker) settleTaskStatus(message *wire.Edit, key string, status strictj
 	}
 	switch state := status.Get("status").Text(); state {
 	case "cancelled":
-		k.stream.LoseTask(key, state)
+		k.stream.Tasks().Lose(key, state)
 	case "failed":
 		return k.failTask(key, status)
 	}
@@ -73,14 +73,14 @@ func (k checker) settleTaskStatus(message *wire.Edit, key string, status strictj
 
 // failTask denies the status only if the task's evidence cannot be stored.
 func (k checker) failTask(key string, status strictjson.Value) *decision.Denial {
-	task := k.stream.Task(key)
+	task := k.stream.Tasks().Find(key)
 	if task == nil || task.Current().IsFinal() {
 		return nil
 	}
 	cause := cmp.Or(status.Get("error").Raw(), `{"code":-32603,"message":`+strictjson.Quote(cmp.Or(status.Get("statusMessage").Text(), "The task failed."))+"}")
 	ending, reply := guard.Ending{State: calls.Failed, ErrorType: "failed", Replied: true}, replyWith(task, "error", cause)
 	k.describe(&ending, task, reply, func() string { return reply })
-	if d := k.stream.SettleTask(task, ending); d != nil && d.Reason == decision.StoreUnavailable {
+	if d := k.stream.Tasks().Settle(task, ending); d != nil && d.Reason == decision.StoreUnavailable {
 		return d
 	}
 	return nil

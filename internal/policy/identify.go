@@ -22,13 +22,26 @@ type Credentials struct {
 	PeerURI string
 }
 
-// Fingerprint tells apart the secrets that only the server can check. It is empty if there are none.
+// secrets are the headers that only the server can check, the strongest first.
+func (c *Credentials) secrets() []string {
+	return []string{c.Headers.Get("authorization"), c.Headers.Get("x-api-key"), c.Headers.Get("api-key"), c.Headers.Get("cookie")}
+}
+
+// Fingerprint tells apart all that the server might. It is empty if there are no secrets.
 func (c *Credentials) Fingerprint() string {
-	secrets := []string{c.Headers.Get("authorization"), c.Headers.Get("x-api-key"), c.Headers.Get("api-key"), c.Headers.Get("cookie")}
-	if cmp.Or(secrets...) == "" {
+	if cmp.Or(c.secrets()...) == "" {
 		return ""
 	}
-	return store.Hash(secrets...)
+	return store.Hash(c.secrets()...)
+}
+
+// Principal is a fingerprint of the strongest secret alone, so that a cookie which changes beside a token earns no new share.
+func (c *Credentials) Principal() string {
+	strongest := cmp.Or(c.secrets()...)
+	if strongest == "" {
+		return ""
+	}
+	return store.Hash(strongest)
 }
 
 // Identify says who is calling. Tokens and a virtual key must agree; the client's

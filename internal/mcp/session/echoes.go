@@ -57,7 +57,7 @@ func (s *Stream) Echoable(c *Call, taskKeys []string) (all pii.Opened, _ *decisi
 
 func (s *Stream) echoSources(c *Call, taskKeys []string) (sources []*Call, _ error) {
 	for _, key := range taskKeys {
-		started, err := s.starters(key)
+		started, err := s.Tasks().starters(key)
 		if err != nil && len(started) == 0 {
 			return nil, err
 		}

@@ -12,11 +12,17 @@ import (
 	"toolpin/internal/store"
 )
 
+// Tasks is a stream's view of the calls that run on as tasks. A task can outlive its session.
+type Tasks Stream
+
+// Tasks returns that view.
+func (s *Stream) Tasks() *Tasks { return (*Tasks)(s) }
+
 // TaskKey returns what a task's id is looked up by.
 func TaskKey(id string) string { return store.Hash(id) }
 
 // Follow continues a call under its task's id. It denies a task that is not on record, since other replicas would not know whose it is.
-func (s *Stream) Follow(c *Call, id string) *decision.Denial {
+func (s *Tasks) Follow(c *Call, id string) *decision.Denial {
 	v := s.visit
 	task := &Call{Call: v.Detach(c.Call), Asked: c.Asked, address: address{v.ServerName(), tasks, TaskKey(id)}, table: s.table}
 	if task.Call == nil {
@@ -37,8 +43,8 @@ func (s *Stream) Follow(c *Call, id string) *decision.Denial {
 	return nil
 }
 
-// CheckTask keeps a task to the caller that started it, and a blocked tool's task from going on.
-func (s *Stream) CheckTask(c *Call) *decision.Denial {
+// Check keeps a task to the caller that started it, and a blocked tool's task from going on.
+func (s *Tasks) Check(c *Call) *decision.Denial {
 	if c.Task == "" {
 		return nil
 	}
@@ -57,12 +63,12 @@ func (s *Stream) CheckTask(c *Call) *decision.Denial {
 }
 
 // starters returns every call that started a task with this key. With an error, it returns those in memory.
-func (s *Stream) starters(key string) ([]*Call, error) {
+func (s *Tasks) starters(key string) ([]*Call, error) {
 	return s.table.find(s.visit.Context(), address{s.visit.ServerName(), tasks, key})
 }
 
-// Task returns the call that runs as one of this caller's tasks, or nil.
-func (s *Stream) Task(key string) *Call {
+// Find returns the call that runs as one of this caller's tasks, or nil.
+func (s *Tasks) Find(key string) *Call {
 	found, err := s.starters(key)
 	s.visit.LogFailure("read call records", err)
 	caller, session := s.visit.Identity(), s.headers.Get(sessionHeader)
@@ -74,15 +80,15 @@ func (s *Stream) Task(key string) *Call {
 	return unambiguous(found)
 }
 
-// SettleTask is [guard.Visit.Settle] for a task, whose result can be fetched for long.
-func (s *Stream) SettleTask(task *Call, e guard.Ending) *decision.Denial {
+// Settle is [guard.Visit.Settle] for a task, whose result can be fetched for long.
+func (s *Tasks) Settle(task *Call, e guard.Ending) *decision.Denial {
 	e.Linger = taskWindow
 	return s.visit.Settle(task.Call, e)
 }
 
-// LoseTask ends a task that has started, where nothing says how far it came.
-func (s *Stream) LoseTask(key, cause string) {
-	if task := s.Task(key); task != nil {
+// Lose ends a task that has started, where nothing says how far it came.
+func (s *Tasks) Lose(key, cause string) {
+	if task := s.Find(key); task != nil {
 		task.lose(s.visit, cause, taskWindow)
 	}
 }

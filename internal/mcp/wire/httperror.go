@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 
 	"toolpin/internal/header"
 	"toolpin/internal/sse"
@@ -17,7 +18,7 @@ import (
 type HTTPError struct {
 	Status  int
 	Headers header.List
-	// InSession says that the request named a session.
+	// InSession says that the request named a session, in a header or in its URL.
 	InSession bool
 }
 
@@ -40,16 +41,16 @@ func (e *HTTPError) PrecedesDispatch(body []byte) bool {
 	switch {
 	case !nothingElse || !e.MayPrecedeDispatch():
 		return false
-	case e.redirects() || e.challenges():
+	case e.redirects() || e.challenges() && e.Headers.Get("www-authenticate") != "":
 		return true
 	case len(rpcErrors) > 0:
 		return !slices.ContainsFunc(rpcErrors, func(m Message) bool { return !e.isTransports(&m) })
 	}
 	switch e.Status {
-	case http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType:
+	case http.StatusUnauthorized, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType:
 		return true
 	case http.StatusNotFound:
-		return e.InSession
+		return e.InSession && !namesSomethingElse(body)
 	default:
 		return e.refusesSession(string(body))
 	}
@@ -66,7 +67,26 @@ func (e *HTTPError) challenges() bool {
 	return e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden && e.Headers.Get("www-authenticate") != ""
 }
 
-var sessionWord = regexp.MustCompile(`(?i)session ?id|(no valid|invalid|unknown) session|session (not found|has been terminated)|server not initialized`)
+var (
+	sessionWord = regexp.MustCompile(`(?i)session[ _-]?id|(no valid|no such|invalid|unknown|expired|not find) session|session (not found|expired|has been terminated)|no transport found|server not initialized`)
+	// stockNotFound is what HTTP libraries and web servers write for a 404, as text, in JSON or as a page's title.
+	stockNotFound = regexp.MustCompile(`(?i)^\s*$|(^|[">])\s*(404\W*)?(page )?not found\.?\s*($|["<])`)
+	// transportWord finds how the SDKs begin their own errors under 400.
+	transportWord = regexp.MustCompile(`(?i)bad request|parse error|protocol version`)
+	// credentialWord finds an error that is about the caller's credentials.
+	credentialWord = regexp.MustCompile(`(?i)unauthori[sz]ed|authenticat|token|credential|api.?key`)
+)
+
+// QueryNamesSession reports whether a request's URL names a session, as the endpoints of 2024-11-05 do.
+func QueryNamesSession(target string) bool {
+	_, query, _ := strings.Cut(target, "?")
+	return strings.Contains(strings.ToLower(query), "session")
+}
+
+// namesSomethingElse reports whether the body of a 404 is about something other than the session, such as what a tool has looked for.
+func namesSomethingElse(body []byte) bool {
+	return !stockNotFound.Match(body) && !bytes.Contains(bytes.ToLower(body), []byte("session"))
+}
 
 // refusesSession also covers the many servers that answer an unknown session with 400.
 func (e *HTTPError) refusesSession(text string) bool {
@@ -80,10 +100,23 @@ func (e *HTTPError) isTransports(m *Message) bool {
 		return true
 	case "-32601": // No such method.
 		return e.Status == http.StatusNotFound
-	case "-32000", "-32001": // The TypeScript SDK's, with no id unless the server's own code looks up the session.
-		return !m.ID.IsSet() || e.refusesSession(m.Error.Get("message").Text())
+	case "-32000", "-32001": // The TypeScript SDK's, and those of servers' own middleware. Tools use them too.
+		return e.wordsARefusal(m)
 	default:
-		return false
+		return e.Status == http.StatusUnauthorized && !m.ID.IsSet()
+	}
+}
+
+// wordsARefusal judges an error whose code says nothing. The SDK's own have no id.
+func (e *HTTPError) wordsARefusal(m *Message) bool {
+	text := m.Error.Get("message").Text()
+	switch e.Status {
+	case http.StatusUnauthorized:
+		return !m.ID.IsSet() || credentialWord.MatchString(text)
+	case http.StatusBadRequest, http.StatusNotFound:
+		return e.refusesSession(text) || !m.ID.IsSet() && (transportWord.MatchString(text) || sessionWord.MatchString(text))
+	default:
+		return !m.ID.IsSet()
 	}
 }
 
