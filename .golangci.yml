@@ -75,7 +75,7 @@ linters:
             - "!$test"
             - "**/extproc/*.go"
             - "**/pinning/*.go"
-            - "**/internal/{policy,calls,limit,pii,scan,discovery,notify,store,strictjson}/*.go"
+            - "**/internal/{policy,operator,calls,limit,pii,scan,discovery,notify,store,strictjson}/*.go"
             - "**/config/*.go"
           deny:
             - {pkg: toolpin/pinning$, desc: &feature features are reached through guard}
@@ -92,14 +92,14 @@ linters:
             - "**/pinning/*.go"
             - "**/schema/*.go"
             - "**/config/*.go"
-            - "**/internal/{guard,exchange,decision,policy,calls,limit,pii,scan,journal,audit,telemetry,notify,store,strictjson}/*.go"
+            - "**/internal/{guard,exchange,decision,policy,operator,calls,limit,pii,scan,journal,audit,telemetry,notify,store,strictjson}/*.go"
           deny:
             - {pkg: toolpin/internal/mcp, desc: the core knows no protocol}
         features:
           files:
             - "!$test"
             - "**/pinning/*.go"
-            - "**/internal/{policy,calls,limit,pii,scan,discovery,notify,store,strictjson}/*.go"
+            - "**/internal/{policy,operator,calls,limit,pii,scan,discovery,notify,store,strictjson}/*.go"
             - "**/config/*.go"
           deny:
             - {pkg: toolpin/internal/guard, desc: &upward a package does not import its callers}

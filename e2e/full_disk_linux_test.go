@@ -84,7 +84,7 @@ func TestLowerRetentionFreesADiskWithNoFreeBlock(t *testing.T) {
 	rig.Must(t, err)
 	// The bubble's clock dates these records to the year 2000.
 	synctest.Test(t, func(t *testing.T) {
-		log, err := audit.Open(dir, audit.Options{Keys: keys})
+		log, err := audit.Open(dir, audit.Options{Keyring: keys})
 		rig.Must(t, err)
 		for range 100 {
 			rig.Must(t, log.Commit(audit.Record{Event: audit.Reload, Detail: strings.Repeat("x", 4000)}))

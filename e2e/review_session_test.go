@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"toolpin/e2e/rig"
-	"toolpin/internal/admin"
+	"toolpin/internal/operator"
 )
 
 // reviewPost calls an operation as the page does.
@@ -30,10 +30,10 @@ func TestReviewSessionIsNarrowAndEndsWithItsProcess(t *testing.T) {
 	for range 8 {
 		go func() { replies <- reviewPost(p, link, "session/open") }()
 	}
-	var sessions []admin.Pass
+	var sessions []operator.Pass
 	for range 8 {
 		if reply := <-replies; reply.Status != http.StatusUnauthorized {
-			sessions = append(sessions, admin.Pass{})
+			sessions = append(sessions, operator.Pass{})
 			rig.Must(t, json.Unmarshal([]byte(reply.Body), &sessions[len(sessions)-1]))
 		}
 	}

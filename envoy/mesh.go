@@ -68,7 +68,7 @@ func (m Mesh) chosen() (servers []*config.Server, err error) {
 	return servers, checkDistinct(servers)
 }
 
-// checkDistinct refuses two servers that claim the same traffic, since both filters would run on it.
+// checkDistinct refuses two servers that match the same traffic, since both filters would run on it.
 func checkDistinct(servers []*config.Server) error {
 	for i, s := range servers {
 		for _, other := range servers[:i] {

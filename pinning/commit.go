@@ -14,14 +14,14 @@ import (
 // maxAttempts bounds the redoing of one change. Each conflict is another replica's progress.
 const maxAttempts = 100
 
-// One commit holds the store's only writer, so a draft that need not be atomic is saved in parts of about this size.
+// One commit holds the store's only writer, so a delta that need not be atomic is saved in parts of about this size.
 const (
 	partBytes = 2 << 20
 	partPins  = 1024
 )
 
-// A draft is a set of changes to one server's pins.
-type draft struct {
+// A delta is a set of changes to one server's pins.
+type delta struct {
 	*roster
 	// pins holds nil for a pin that is evicted.
 	pins     map[Key]*Pin
@@ -35,33 +35,33 @@ type draft struct {
 	spent int
 }
 
-// newDraft needs editing held for as long as the draft is worked on.
-func (r *roster) newDraft() *draft {
-	return &draft{roster: r, pins: map[Key]*Pin{}, included: map[*observation]bool{}}
+// newDelta needs editing held for as long as the delta is worked on.
+func (r *roster) newDelta() *delta {
+	return &delta{roster: r, pins: map[Key]*Pin{}, included: map[*observation]bool{}}
 }
 
-func (d *draft) facts(key Key) *Pin {
+func (d *delta) facts(key Key) *Pin {
 	if pin := d.pins[key]; pin != nil {
 		return pin
 	}
 	return d.slot(key).facts
 }
 
-func (d *draft) view(key Key) *Pin {
+func (d *delta) view(key Key) *Pin {
 	if pin := d.pins[key]; pin != nil {
 		return d.settings.view(key, pin)
 	}
 	return d.slot(key).view
 }
 
-func (d *draft) set(pin *Pin) {
+func (d *delta) set(pin *Pin) {
 	d.pins[pin.Key] = pin
 	for _, o := range d.slot(pin.Key).unsaved {
 		d.included[o] = true
 	}
 }
 
-func (d *draft) storeKeys() (keys []string) {
+func (d *delta) storeKeys() (keys []string) {
 	for key := range d.pins {
 		keys = append(keys, key.storeKey())
 	}
@@ -71,17 +71,17 @@ func (d *draft) storeKeys() (keys []string) {
 	return keys
 }
 
-// parts divides a draft for the store. A baseline and an operator's decision take effect whole or not at all.
-func (d *draft) parts() []*draft {
+// parts divides a delta for the store. A baseline and an operator's decision take effect whole or not at all.
+func (d *delta) parts() []*delta {
 	if len(d.advanced) > 0 || d.decided {
-		return []*draft{d}
+		return []*delta{d}
 	}
-	var parts []*draft
-	var part *draft
-	partOf, bytes := map[Key]*draft{}, 0
+	var parts []*delta
+	var part *delta
+	partOf, bytes := map[Key]*delta{}, 0
 	for key, pin := range d.pins {
 		if part == nil || bytes >= partBytes || len(part.pins) == partPins {
-			part, bytes = &draft{roster: d.roster, pins: map[Key]*Pin{}, included: d.included}, 0
+			part, bytes = &delta{roster: d.roster, pins: map[Key]*Pin{}, included: d.included}, 0
 			parts = append(parts, part)
 		}
 		part.pins[key], partOf[key] = pin, part
@@ -116,13 +116,13 @@ func (r *roster) flush(ctx context.Context) error {
 		if err := r.journalUnsaved(); err != nil {
 			return err
 		}
-		return r.transact(ctx, func(*draft) error { return nil })
+		return r.transact(ctx, func(*delta) error { return nil })
 	})
 }
 
-// transact saves what plan drafts, with all that is unsaved, and then puts it in
+// transact saves what plan puts in a delta, with all that is unsaved, and then puts it in
 // force. plan runs again whenever the store is ahead of memory. The caller has the turn.
-func (r *roster) transact(ctx context.Context, plan func(*draft) error) error {
+func (r *roster) transact(ctx context.Context, plan func(*delta) error) error {
 	read := map[string]bool{}
 	for range maxAttempts {
 		d, err := r.prepare(plan)
@@ -147,17 +147,17 @@ func (r *roster) transact(ctx context.Context, plan func(*draft) error) error {
 	return fmt.Errorf("save pins: %w", store.ErrConflict)
 }
 
-func (r *roster) prepare(plan func(*draft) error) (*draft, error) {
+func (r *roster) prepare(plan func(*delta) error) (*delta, error) {
 	r.editing.Lock()
 	defer r.editing.Unlock()
-	d := r.newDraft()
+	d := r.newDelta()
 	for key := range r.dirty {
 		d.set(r.slots[key].facts)
 	}
 	return d, plan(d)
 }
 
-func (r *roster) commitAll(ctx context.Context, parts []*draft) error {
+func (r *roster) commitAll(ctx context.Context, parts []*delta) error {
 	for _, part := range parts {
 		if err := r.commit(ctx, part); err != nil {
 			return err
@@ -166,7 +166,7 @@ func (r *roster) commitAll(ctx context.Context, parts []*draft) error {
 	return nil
 }
 
-func (r *roster) commit(ctx context.Context, d *draft) error {
+func (r *roster) commit(ctx context.Context, d *delta) error {
 	var tx store.Tx
 	var pins []*Pin
 	put := func(key string, value []byte) {
@@ -211,19 +211,19 @@ func abandoned(changes []Change) []Change {
 
 // journalUnsaved journals each unsaved observation once, so that drift is reported while the store is down too.
 func (r *roster) journalUnsaved() error {
-	var claimed []*observation
+	var taken []*observation
 	var changes []Change
 	r.editing.Lock()
 	for _, key := range slices.SortedFunc(maps.Keys(r.dirty), Key.compare) {
 		for _, o := range r.slots[key].unsaved {
 			if o.isNews() && !o.journalled.Swap(true) {
-				claimed, changes = append(claimed, o), append(changes, o.Change)
+				taken, changes = append(taken, o), append(changes, o.Change)
 			}
 		}
 	}
 	r.editing.Unlock()
 	err := r.record(changes)
-	for _, o := range claimed {
+	for _, o := range taken {
 		o.journalled.Store(err == nil)
 	}
 	return err

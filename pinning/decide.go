@@ -25,7 +25,7 @@ var (
 // Approvals add up, unless replace retires the others. A digest says nothing of an
 // image, so where the server has one, it returns [ErrImageUnnamed].
 func (r *Registry) Approve(ctx context.Context, key Key, seen Digest, replace bool, by Decision) (*Pin, error) {
-	return r.decideOne(ctx, key, func(d *draft) error {
+	return r.decideOne(ctx, key, func(d *delta) error {
 		if d.settings.image(key.Server) != "" {
 			return fmt.Errorf("%w; name the one that you reviewed with --image, as `toolpin pins diff` shows", ErrImageUnnamed)
 		}
@@ -35,7 +35,7 @@ func (r *Registry) Approve(ctx context.Context, key Key, seen Digest, replace bo
 
 // ApproveFor is [Registry.Approve] that fails unless the server still has the image of the [Diff] that was read.
 func (r *Registry) ApproveFor(ctx context.Context, key Key, seen Digest, image string, replace bool, by Decision) (*Pin, error) {
-	return r.decideOne(ctx, key, func(d *draft) error {
+	return r.decideOne(ctx, key, func(d *delta) error {
 		switch running := d.settings.image(key.Server); {
 		case sameImage(running, image):
 			return d.approve(key, seen, replace, by)
@@ -52,12 +52,12 @@ func (r *Registry) ApproveFor(ctx context.Context, key Key, seen Digest, image s
 // Reject refuses one version. The pin works again once the server lists an approved one.
 // It returns [ErrImageOnly] for a version that awaits review only for a new image.
 func (r *Registry) Reject(ctx context.Context, key Key, seen Digest, by Decision) (*Pin, error) {
-	return r.decideOne(ctx, key, func(d *draft) error { return d.reject(key, seen, by) })
+	return r.decideOne(ctx, key, func(d *delta) error { return d.reject(key, seen, by) })
 }
 
 // Revoke withdraws every approval, the lock file's too. The pin stays rejected until one is given again.
 func (r *Registry) Revoke(ctx context.Context, key Key, by Decision) (*Pin, error) {
-	return r.decideOne(ctx, key, func(d *draft) error {
+	return r.decideOne(ctx, key, func(d *delta) error {
 		d.decide(Change{Key: key, Action: "revoke", Decision: by}, func(pin, view *Pin, by Decision) {
 			for _, digest := range view.Digests(Accepted) {
 				pin.rule(view.Version(digest), Refused, by)
@@ -72,13 +72,13 @@ func (r *Registry) Revoke(ctx context.Context, key Key, by Decision) (*Pin, erro
 	})
 }
 
-func (r *Registry) decideOne(ctx context.Context, key Key, plan func(*draft) error) (*Pin, error) {
+func (r *Registry) decideOne(ctx context.Context, key Key, plan func(*delta) error) (*Pin, error) {
 	roster := r.roster(key.Server)
 	err := roster.inTurn(ctx, func() error {
 		if err := roster.fetch(ctx, []string{key.storeKey()}); err != nil {
 			return err
 		}
-		return roster.transact(ctx, func(d *draft) error {
+		return roster.transact(ctx, func(d *delta) error {
 			if _, err := r.Find(key); err != nil {
 				return err
 			}
@@ -91,7 +91,7 @@ func (r *Registry) decideOne(ctx context.Context, key Key, plan func(*draft) err
 	return r.Pin(key), nil
 }
 
-func (d *draft) approve(key Key, seen Digest, replace bool, by Decision) error {
+func (d *delta) approve(key Key, seen Digest, replace bool, by Decision) error {
 	v, err := d.view(key).held(seen)
 	if err != nil {
 		return err
@@ -106,7 +106,7 @@ func (d *draft) approve(key Key, seen Digest, replace bool, by Decision) error {
 	return nil
 }
 
-func (d *draft) reject(key Key, seen Digest, by Decision) error {
+func (d *delta) reject(key Key, seen Digest, by Decision) error {
 	v := d.view(key).Version(seen)
 	if v == nil {
 		return d.view(key).notObserved(seen)
@@ -118,8 +118,8 @@ func (d *draft) reject(key Key, seen Digest, by Decision) error {
 	return nil
 }
 
-// decide drafts an operator's edit to a pin's facts. view is the pin as the operator sees it.
-func (d *draft) decide(c Change, edit func(pin, view *Pin, by Decision)) {
+// decide adds an operator's edit to a pin's facts. view is the pin as the operator sees it.
+func (d *delta) decide(c Change, edit func(pin, view *Pin, by Decision)) {
 	view, pin := d.view(c.Key), d.facts(c.Key).edited(c.Key)
 	if pin.Served == "" && view != nil {
 		// The pin comes from the lock file alone, and must stay whole without it.

@@ -9,7 +9,7 @@ import (
 
 // An observer works out what one listing changes.
 type observer struct {
-	*draft
+	*delta
 	*Listing
 	now time.Time
 	// grants allows approvals by pins.accept, and adopts those by the baseline.
@@ -19,9 +19,9 @@ type observer struct {
 	used     usage
 }
 
-// interpret adds a listing to the draft, and returns what it observed.
-func (d *draft) interpret(l *Listing, sightings []Sighting, grants bool) (observations []*observation) {
-	o := observer{draft: d, Listing: l, now: now(), grants: grants, used: d.usage}
+// interpret adds a listing to the delta, and returns what it observed.
+func (d *delta) interpret(l *Listing, sightings []Sighting, grants bool) (observations []*observation) {
+	o := observer{delta: d, Listing: l, now: now(), grants: grants, used: d.usage}
 	var approved, others, rejected []*Sighting
 	for i := range sightings {
 		s := &sightings[i]

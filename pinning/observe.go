@@ -94,7 +94,7 @@ func (r *roster) conclude(l *Listing, sightings []Sighting) {
 func (r *roster) canMakeRoom(l *Listing, sightings []Sighting) bool {
 	r.editing.Lock()
 	defer r.editing.Unlock()
-	d := r.newDraft()
+	d := r.newDelta()
 	d.makeRoom(l, sightings)
 	return len(d.changes) > 0
 }
@@ -124,7 +124,7 @@ func (r *roster) flag(l *Listing, s *Sighting) string {
 func (r *roster) notice(l *Listing, sightings []Sighting, grants bool) (news bool) {
 	r.editing.Lock()
 	defer r.editing.Unlock()
-	d := r.newDraft()
+	d := r.newDelta()
 	observations := d.interpret(l, sightings, grants)
 	r.evictions.spend(d.spent)
 	r.mu.Lock()
@@ -193,7 +193,7 @@ func (r *roster) saveListing(ctx context.Context, l *Listing, sightings []Sighti
 			return err
 		}
 	}
-	return r.transact(ctx, func(d *draft) error {
+	return r.transact(ctx, func(d *delta) error {
 		d.interpret(l, sightings, true)
 		return nil
 	})
@@ -201,7 +201,7 @@ func (r *roster) saveListing(ctx context.Context, l *Listing, sightings []Sighti
 
 func (r *roster) evict(ctx context.Context, l *Listing, sightings []Sighting) error {
 	var spent int
-	err := r.transact(ctx, func(d *draft) error {
+	err := r.transact(ctx, func(d *delta) error {
 		d.makeRoom(l, sightings)
 		spent = d.spent
 		return nil

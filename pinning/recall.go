@@ -124,7 +124,7 @@ func (r *Registry) CloseBaselines(ctx context.Context, changes []Change) (err er
 
 func (r *roster) closeBaseline(ctx context.Context, closed baseline) error {
 	return r.inTurn(ctx, func() error {
-		return r.transact(ctx, func(d *draft) error {
+		return r.transact(ctx, func(d *delta) error {
 			if d.baselines[closed.scope].Opened.IsZero() {
 				d.advanced = []baseline{closed}
 			}

@@ -33,7 +33,7 @@ func (r *Registry) ApproveFrom(ctx context.Context, lock *Lock, by Decision) (Ap
 	}
 	keys := lock.keys()
 	err := together(rosters, func(r *roster) error {
-		err := r.decideOn(ctx, func(d *draft) error {
+		err := r.decideOn(ctx, func(d *delta) error {
 			*results[r.server] = d.approveLock(lock, keys, by)
 			return nil
 		})
@@ -53,7 +53,7 @@ func (r *Registry) ApproveFrom(ctx context.Context, lock *Lock, by Decision) (Ap
 	return all, nil
 }
 
-func (d *draft) approveLock(lock *Lock, keys []Key, by Decision) (result Approvals) {
+func (d *delta) approveLock(lock *Lock, keys []Key, by Decision) (result Approvals) {
 	vouched := d.vouchedImage()
 	for _, key := range keys {
 		if key.Server != d.server {
@@ -67,7 +67,7 @@ func (d *draft) approveLock(lock *Lock, keys []Key, by Decision) (result Approva
 }
 
 // vouchedImage returns the server's image if any approval is for it, and otherwise "".
-func (d *draft) vouchedImage() string {
+func (d *delta) vouchedImage() string {
 	running := d.settings.image(d.server)
 	for _, s := range d.slots {
 		if s.view.Newest(Accepted) != nil && s.view.NewImage == "" {
@@ -77,7 +77,7 @@ func (d *draft) vouchedImage() string {
 	return ""
 }
 
-func (d *draft) approveAhead(key Key, v Version, vouched string, by Decision, result *Approvals) {
+func (d *delta) approveAhead(key Key, v Version, vouched string, by Decision, result *Approvals) {
 	facts, item, running := d.facts(key), ReviewItem{Key: key, Digest: v.Digest}, d.settings.image(key.Server)
 	held := facts.Version(v.Digest)
 	// A file that names no image says nothing for one that awaits review.

@@ -55,7 +55,7 @@ func (p *Pin) awaitsImage(v *Version) bool {
 // ApproveAll approves a server's [ReviewSet] in one step, and returns the items
 // that it approved. It returns [ErrSetChanged] unless the set has the digest seen.
 func (r *Registry) ApproveAll(ctx context.Context, server string, seen Digest, by Decision) ([]ReviewItem, error) {
-	return r.decideAll(ctx, server, seen, func(d *draft, item ReviewItem) (bool, error) {
+	return r.decideAll(ctx, server, seen, func(d *delta, item ReviewItem) (bool, error) {
 		if item.Flag != "" {
 			return false, nil
 		}
@@ -67,7 +67,7 @@ func (r *Registry) ApproveAll(ctx context.Context, server string, seen Digest, b
 // the image is new, and returns [ErrImageOnly] if there are no others.
 func (r *Registry) RejectAll(ctx context.Context, server string, seen Digest, by Decision) ([]ReviewItem, error) {
 	var left error
-	rejected, err := r.decideAll(ctx, server, seen, func(d *draft, item ReviewItem) (bool, error) {
+	rejected, err := r.decideAll(ctx, server, seen, func(d *delta, item ReviewItem) (bool, error) {
 		err := d.reject(item.Key, item.Digest, by)
 		if errors.Is(err, ErrImageOnly) {
 			left = err
@@ -81,9 +81,9 @@ func (r *Registry) RejectAll(ctx context.Context, server string, seen Digest, by
 	return rejected, err
 }
 
-func (r *Registry) decideAll(ctx context.Context, server string, seen Digest, decide func(*draft, ReviewItem) (bool, error)) ([]ReviewItem, error) {
+func (r *Registry) decideAll(ctx context.Context, server string, seen Digest, decide func(*delta, ReviewItem) (bool, error)) ([]ReviewItem, error) {
 	var decided []ReviewItem
-	err := r.roster(server).decideOn(ctx, func(d *draft) error {
+	err := r.roster(server).decideOn(ctx, func(d *delta) error {
 		set := r.Review(server)
 		decided = []ReviewItem{}
 		if set.Digest != seen {
@@ -105,7 +105,7 @@ func (r *Registry) decideAll(ctx context.Context, server string, seen Digest, de
 }
 
 // decideOn runs a plan on the server's pins as the store has them now.
-func (r *roster) decideOn(ctx context.Context, plan func(*draft) error) error {
+func (r *roster) decideOn(ctx context.Context, plan func(*delta) error) error {
 	return r.inTurn(ctx, func() error {
 		if err := r.scan(ctx, serverPrefix(r.server)); err != nil {
 			return err

@@ -34,7 +34,7 @@ func (a *allowance) spend(n int) {
 }
 
 // spend takes one eviction from the allowance, and reports whether there was one.
-func (d *draft) spend() bool {
+func (d *delta) spend() bool {
 	if d.spent >= d.evictions.left() {
 		return false
 	}
@@ -70,16 +70,16 @@ func (p *Pin) unreviewed() (n int) {
 
 // A clearing works out what gives way to one listing.
 type clearing struct {
-	*draft
+	*delta
 	*Listing
 	used    usage
 	names   map[Key]bool
 	digests map[Digest]bool
 }
 
-// makeRoom drafts the evictions that let a listing's definitions be held.
-func (d *draft) makeRoom(l *Listing, sightings []Sighting) {
-	c := clearing{draft: d, Listing: l, used: d.usage, names: map[Key]bool{}, digests: map[Digest]bool{}}
+// makeRoom adds the evictions that let a listing's definitions be held.
+func (d *delta) makeRoom(l *Listing, sightings []Sighting) {
+	c := clearing{delta: d, Listing: l, used: d.usage, names: map[Key]bool{}, digests: map[Digest]bool{}}
 	var newNames, newVersions []*Sighting
 	for i := range sightings {
 		s := &sightings[i]
@@ -123,7 +123,7 @@ func (c *clearing) freePlaces(wanted int) {
 }
 
 // closeBaseline keeps an evicted name from coming back as a first use.
-func (d *draft) closeBaseline(at scope) {
+func (d *delta) closeBaseline(at scope) {
 	b := d.baselines[at]
 	closed := !b.Opened.IsZero() && len(b.Cursors) == 0
 	if !closed && !slices.ContainsFunc(d.advanced, func(b baseline) bool { return b.scope == at }) {
@@ -183,7 +183,7 @@ func (c *clearing) freeBytes(unruled, rejected int) {
 
 func (c *clearing) spares() (spares []spare) {
 	for key, slot := range c.slots {
-		if pin, drafted := c.pins[key]; slot.facts == nil || drafted && pin == nil {
+		if pin, changed := c.pins[key]; slot.facts == nil || changed && pin == nil {
 			continue
 		}
 		for i := range slot.facts.Versions {

@@ -20,7 +20,7 @@ func approvalsCommand() *cobra.Command {
 	})
 	list.Flags().Var(choice(&filter.State, "pending", "approved", "denied", "used", "expired", "void"), "only", "list only requests in this state")
 	return group("approvals", "Decide on calls that need a person", list,
-		targetCommand("show ID", "Show a request with its exact arguments", admin.ShowApproval, showProposal),
+		targetCommand("show ID", "Show a request with its exact arguments", admin.ShowApproval, showApprovalDetail),
 		targetCommand("approve ID", "Approve one call, in one of your roles", admin.ApproveCall, showStanding),
 		targetCommand("deny ID", "Deny a call, or withdraw its unused grant", admin.DenyCall, showStanding))
 }
@@ -59,11 +59,11 @@ func showSubject(p *page, s *calls.Subject) {
 	}
 }
 
-func showProposal(p *page, proposal admin.Proposal) {
-	showStanding(p, proposal.Approval)
-	showSubject(p, &proposal.Subject)
-	for _, v := range proposal.Votes {
+func showApprovalDetail(p *page, detail admin.ApprovalDetail) {
+	showStanding(p, detail.Approval)
+	showSubject(p, &detail.Subject)
+	for _, v := range detail.Votes {
 		p.line("%-10s %s (%s) at %s %s", map[bool]string{true: "approved:", false: "denied:"}[v.Approves], v.By, commas(v.Roles), when(v.At), v.Reason)
 	}
-	p.block("arguments: " + proposal.Text)
+	p.block("arguments: " + detail.Text)
 }

@@ -4,21 +4,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"toolpin/internal/admin"
-	"toolpin/internal/policy"
+	"toolpin/internal/operator"
 )
 
 func operatorsCommand() *cobra.Command {
 	list := operatorCommand("list", "List operators", func(cmd *cobra.Command, _ []string) error {
 		return perform(cmd, admin.ListOperators, admin.None{}, showOperators)
 	})
-	remove := targetCommand("remove NAME", "Remove an operator and end their token", admin.RemoveOperator, func(p *page, o policy.Operator) {
+	remove := targetCommand("remove NAME", "Remove an operator and end their token", admin.RemoveOperator, func(p *page, o operator.Operator) {
 		p.line("removed operator %s", o.Name)
 	})
 	return group("operators", "Manage the people who review and approve", operatorsAddCommand(), list, remove)
 }
 
-func showOperators(p *page, operators []policy.Operator) {
-	table(p, operators, "No operators but the local one.", "NAME USER ROLES ADDED BY", func(o policy.Operator) []string {
+func showOperators(p *page, operators []operator.Operator) {
+	table(p, operators, "No operators but the local one.", "NAME USER ROLES ADDED BY", func(o operator.Operator) []string {
 		return []string{o.Name, o.User, commas(o.Roles), when(o.CreatedAt), o.CreatedBy}
 	})
 }

@@ -2,10 +2,10 @@ package admin
 
 import (
 	"context"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"toolpin/internal/audit"
@@ -13,6 +13,7 @@ import (
 	"toolpin/internal/codec"
 	"toolpin/internal/discovery"
 	"toolpin/internal/guard"
+	"toolpin/internal/operator"
 	"toolpin/internal/policy"
 	"toolpin/internal/store"
 	"toolpin/pinning"
@@ -23,15 +24,15 @@ const maxBody = 256 << 20
 
 // Parts is what the use cases work on.
 type Parts struct {
-	Store     *store.DB
-	Audit     *audit.Log
-	Pins      *pinning.Registry
-	Keys      *policy.VirtualKeys
-	Blocks    *policy.Blocks
-	Calls     *calls.Ledger
-	Operators *policy.Operators
-	Syncer    *discovery.Syncer
-	Metrics   http.Handler
+	Store       *store.DB
+	Audit       *audit.Log
+	Pins        *pinning.Registry
+	VirtualKeys *policy.VirtualKeys
+	Blocks      *policy.Blocks
+	Calls       *calls.Ledger
+	Operators   *operator.Directory
+	Syncer      *discovery.Syncer
+	Metrics     http.Handler
 	Checks
 }
 
@@ -86,10 +87,7 @@ func (a *API) serveOp(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if err != nil {
-		refusal, ok := errors.AsType[*Error](err)
-		if !ok {
-			refusal = &Error{http.StatusConflict, err.Error()}
-		}
+		refusal := refusalOf(err, http.StatusConflict)
 		w.WriteHeader(refusal.Status)
 		out = refusal
 	}
@@ -98,48 +96,33 @@ func (a *API) serveOp(w http.ResponseWriter, r *http.Request) {
 
 func (a *API) run(w http.ResponseWriter, r *http.Request) (any, error) {
 	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	asked := &request{Parts: &a.Parts, api: a, ctx: r.Context()}
-	route, known := routes[r.PathValue("op")]
-	switch err := asked.identify(token, r.PathValue("op")); {
+	bearer, err := operator.Gate{Store: a.Store, Operators: a.Operators, LocalToken: a.Token}.Admit(r.Context(), token)
+	op := r.PathValue("op")
+	switch route, known := routes[op]; {
 	case err != nil:
-		return nil, err
+		return nil, refusalOf(err, http.StatusServiceUnavailable)
+	case bearer.Shown != operator.Own && !slices.Contains(opens[bearer.Shown], op):
+		return nil, &Error{http.StatusForbidden, "the review page cannot do this; use the command line"}
 	case !known:
 		return nil, &Error{http.StatusNotFound, "this toolpin has no such operation"}
-	case route.role != anyone && !asked.operator.Holds(route.role):
-		return nil, lacksRole(asked.operator, route.role)
+	case route.role != anyone && !bearer.Holds(route.role):
+		return nil, lacksRole(bearer, route.role)
+	default:
+		return route.run(&request{a, r.Context(), bearer}, http.MaxBytesReader(w, r.Body, maxBody))
 	}
-	return route.run(asked, http.MaxBytesReader(w, r.Body, maxBody))
 }
 
-// identify finds the operator behind a token: their own, a sign-in link's or a session's.
-func (r *request) identify(token, op string) error {
-	for _, kind := range []passKind{link, session} {
-		if strings.HasPrefix(token, kind.prefix) {
-			return r.admit(kind, token, op)
-		}
+// refusalOf gives an error its status, where it does not imply one.
+func refusalOf(err error, status int) *Error {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal
 	}
-	r.tokenHash = store.Hash(token)
-	r.operator = r.api.operator(r.tokenHash)
-	if held := r.Store.Held(); r.operator == nil && held != nil {
-		return &Error{http.StatusUnauthorized, held.Error() + "; until then only the local token works, with --state"}
+	if unknown, ok := errors.AsType[operator.Unknown](err); ok {
+		return &Error{http.StatusUnauthorized, unknown.Error()}
 	}
-	if r.operator == nil {
-		return &Error{http.StatusUnauthorized, "the token is missing or not known; use --state, or set $TOOLPIN_TOKEN to one from `toolpin operators add`"}
-	}
-	return nil
+	return &Error{status, err.Error()}
 }
 
-func lacksRole(operator *policy.Operator, role string) error {
-	return &Error{http.StatusForbidden, fmt.Sprintf("operator %s lacks the role %s", operator.Name, role)}
-}
-
-// operator returns whose token has this hash, or nil.
-func (a *API) operator(tokenHash string) *policy.Operator {
-	if subtle.ConstantTimeCompare([]byte(tokenHash), []byte(store.Hash(a.Token))) == 1 {
-		return &policy.Operator{Name: policy.LocalOperator}
-	}
-	if a.Store.Held() != nil {
-		return nil
-	}
-	return a.Operators.Verify(tokenHash)
+func lacksRole(who *operator.Bearer, role string) error {
+	return &Error{http.StatusForbidden, fmt.Sprintf("operator %s lacks the role %s", who.Name, role)}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +11,7 @@ import (
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
 	"toolpin/internal/journal"
-	"toolpin/internal/policy"
+	"toolpin/internal/operator"
 )
 
 // The use cases on approval requests. Each request names the roles that may decide on it.
@@ -34,8 +33,8 @@ type Approval struct {
 	Missing []string `json:"missing,omitempty"`
 }
 
-// Proposal is an [Approval] with the exact arguments that the server would get.
-type Proposal struct {
+// ApprovalDetail is an [Approval] with the exact arguments that the server would get.
+type ApprovalDetail struct {
 	Approval
 	Arguments json.RawMessage `json:"arguments"`
 	// Text is Arguments, indented and with hidden characters escaped, for a page whose own parser would round numbers.
@@ -60,19 +59,19 @@ func (r *request) listApprovals(f ApprovalFilter) ([]Approval, error) {
 	return approvals, err
 }
 
-func (r *request) showApproval(t Target) (Proposal, error) {
+func (r *request) showApproval(t Target) (ApprovalDetail, error) {
 	shown, arguments, err := r.Calls.Show(r.ctx, r.Snapshot().Cipher, t.ID, r.Store.Epoch())
 	if err != nil {
-		return Proposal{}, err
+		return ApprovalDetail{}, err
 	}
-	if roles := append(shown.Roles, policy.Auditor); !slices.ContainsFunc(roles, r.operator.Holds) {
-		return Proposal{}, lacksRole(r.operator, strings.Join(roles, " or "))
+	if roles := append(shown.Roles, operator.Auditor); !slices.ContainsFunc(roles, r.operator.Holds) {
+		return ApprovalDetail{}, lacksRole(r.operator, strings.Join(roles, " or "))
 	}
-	return Proposal{approvalOf(shown), arguments, Indent(arguments)}, nil
+	return ApprovalDetail{approvalOf(shown), arguments, Indent(arguments)}, nil
 }
 
 func (r *request) vote(t Target, approves bool) (Approval, error) {
-	if approves && r.operator.Name == policy.LocalOperator && r.Snapshot().Store != nil {
+	if approves && r.operator.Name == operator.Local && r.Snapshot().Store != nil {
 		return Approval{}, errors.New("with a shared store the local token cannot approve calls, since each replica has one; use a token from `toolpin operators add`")
 	}
 	if err := r.checkNotRemoved(r.ctx); err != nil {
@@ -88,7 +87,7 @@ func (r *request) vote(t Target, approves bool) (Approval, error) {
 	ctx := context.WithoutCancel(r.ctx)
 	if err == nil && approves {
 		err = r.checkNotRemoved(ctx)
-		if r.api.operator(r.tokenHash) == nil {
+		if r.operator.IsRemoved() {
 			err = errors.Join(err, r.Calls.Withdraw(ctx, vote.By, r.Store.Epoch()))
 		}
 	}
@@ -100,8 +99,8 @@ func (r *request) checkNotRemoved(ctx context.Context) error {
 	if err := r.Operators.Reload(ctx); err != nil {
 		return err
 	}
-	if r.api.operator(r.tokenHash) == nil {
-		return &Error{http.StatusUnauthorized, "operator " + r.operator.Name + " has been removed"}
+	if r.operator.IsRemoved() {
+		return operator.Unknown("operator " + r.operator.Name + " has been removed")
 	}
 	return nil
 }

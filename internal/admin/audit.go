@@ -32,7 +32,7 @@ func (r *request) summarize(p Period) (audit.Summary, error) {
 	if err := r.Audit.Flush(); err != nil {
 		return audit.Summary{}, err
 	}
-	s, err := audit.Summarize(r.api.AuditDir, p.Server, p.Since)
+	s, err := audit.Summarize(r.AuditDir, p.Server, p.Since)
 	// A server that has left the config still has its records.
 	if err == nil && s.Empty() && p.Server != "" {
 		err = r.checkServer(p.Server)
@@ -44,7 +44,7 @@ func (r *request) tail(f audit.Filter) ([]audit.Record, error) {
 	if err := r.Audit.Flush(); err != nil {
 		return nil, err
 	}
-	records, err := TailOf(r.api.AuditDir, f)
+	records, err := TailOf(r.AuditDir, f)
 	if err == nil && len(records) == 0 && f.Server != "" {
 		if unknown := r.checkServer(f.Server); unknown != nil {
 			err = fmt.Errorf("no record matches, and %w", unknown)

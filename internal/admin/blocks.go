@@ -4,14 +4,15 @@ import (
 	"time"
 
 	"toolpin/internal/audit"
+	"toolpin/internal/operator"
 	"toolpin/internal/policy"
 )
 
 // The use cases of the kill switch.
 var (
 	ListBlocks = define("blocks/list", anyone, (*request).listBlocks)
-	Block      = define("blocks/add", policy.Reviewer, (*request).block)
-	Unblock    = define("blocks/remove", policy.Reviewer, (*request).unblock)
+	Block      = define("blocks/add", operator.Reviewer, (*request).block)
+	Unblock    = define("blocks/remove", operator.Reviewer, (*request).unblock)
 )
 
 // listBlocks gives the config's blocks too, by their place in it.

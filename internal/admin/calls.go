@@ -7,7 +7,7 @@ import (
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
 	"toolpin/internal/journal"
-	"toolpin/internal/policy"
+	"toolpin/internal/operator"
 	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
 	"toolpin/pinning"
@@ -16,8 +16,8 @@ import (
 // The use cases on calls under a contract.
 var (
 	ListCalls = define("calls/list", anyone, func(r *request, _ None) ([]calls.Record, error) { return r.Calls.Records(r.ctx) })
-	ShowCall  = define("calls/show", policy.Auditor, (*request).showCall)
-	ClearCall = define("calls/clear", policy.Reviewer, (*request).clearCall)
+	ShowCall  = define("calls/show", operator.Auditor, (*request).showCall)
+	ClearCall = define("calls/clear", operator.Reviewer, (*request).clearCall)
 )
 
 // showCall records who looked, since evidence holds real values.

@@ -44,7 +44,7 @@ func (n *names) index(pins []*pinning.Pin) *scan.Index {
 	return n.built
 }
 
-func (r *request) scanIndex() *scan.Index { return r.api.names.index(r.Pins.Pins()) }
+func (r *request) scanIndex() *scan.Index { return r.names.index(r.Pins.Pins()) }
 
 func scanVersion(index *scan.Index, pin *pinning.Pin, digest pinning.Digest) []scan.Finding {
 	findings := []scan.Finding{}
@@ -79,6 +79,6 @@ func (r *request) inventory(None) (json.RawMessage, error) {
 		servers = append(servers, bom.Server{Name: name, Owner: s.Owner, Risk: s.Risk, Image: string(s.Image), Version: s.Version, DataDomains: s.DataDomains, Pins: pins[name]})
 	}
 	var text bytes.Buffer
-	err := bom.Write(&text, r.api.Version, servers)
+	err := bom.Write(&text, r.Version, servers)
 	return text.Bytes(), err
 }

@@ -2,14 +2,15 @@ package admin
 
 import (
 	"toolpin/internal/audit"
+	"toolpin/internal/operator"
 	"toolpin/internal/policy"
 )
 
 // The use cases on virtual keys.
 var (
-	ListKeys  = define("keys/list", anyone, func(r *request, _ None) ([]policy.Key, error) { return r.Keys.List(), nil })
-	CreateKey = define("keys/create", policy.Admin, (*request).createKey)
-	RevokeKey = define("keys/revoke", policy.Admin, (*request).revokeKey)
+	ListKeys  = define("keys/list", anyone, func(r *request, _ None) ([]policy.Key, error) { return r.VirtualKeys.List(), nil })
+	CreateKey = define("keys/create", operator.Admin, (*request).createKey)
+	RevokeKey = define("keys/revoke", operator.Admin, (*request).revokeKey)
 )
 
 // KeyOrder asks for a virtual key.
@@ -43,19 +44,19 @@ func (r *request) createKey(order KeyOrder) (NewKey, error) {
 	if err := r.record("create_key", order.Reason, keyRecord(&key)); err != nil {
 		return NewKey{}, err
 	}
-	return NewKey{key, secret}, r.Keys.Add(r.ctx, secret, key)
+	return NewKey{key, secret}, r.VirtualKeys.Add(r.ctx, secret, key)
 }
 
 func (r *request) revokeKey(t Target) (policy.Key, error) {
-	key, err := r.Keys.Find(r.ctx, t.ID)
+	key, err := r.VirtualKeys.Find(r.ctx, t.ID)
 	if err == nil {
 		err = r.record("revoke_key", t.Reason, keyRecord(&key))
 	}
 	if err == nil {
-		err = r.Keys.Revoke(r.ctx, t.ID)
+		err = r.VirtualKeys.Revoke(r.ctx, t.ID)
 	}
 	if err != nil {
 		return key, err
 	}
-	return r.Keys.Find(r.ctx, t.ID)
+	return r.VirtualKeys.Find(r.ctx, t.ID)
 }

@@ -15,8 +15,7 @@ import (
 
 	"toolpin/internal/audit"
 	"toolpin/internal/codec"
-	"toolpin/internal/policy"
-	"toolpin/internal/store"
+	"toolpin/internal/operator"
 )
 
 // Op is a use case, served as POST /v1/NAME with In and Out as JSON.
@@ -52,13 +51,9 @@ func define[In, Out any](name, role string, run func(*request, In) (Out, error))
 
 // A request is one operator's use of an [Op].
 type request struct {
-	*Parts
-	api      *API
+	*API
 	ctx      context.Context //nolint:containedctx // It lasts as long as the HTTP request.
-	operator *policy.Operator
-	// tokenHash is that of the operator's own token, and pass is what stood in for it, if anything did.
-	tokenHash string
-	pass      store.Entry
+	operator *operator.Bearer
 }
 
 // record makes an operator's action durable in the audit log. The action must not take effect if it fails.

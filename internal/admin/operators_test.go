@@ -11,7 +11,7 @@ import (
 	"toolpin/config"
 	"toolpin/internal/admin"
 	"toolpin/internal/calls"
-	"toolpin/internal/policy"
+	"toolpin/internal/operator"
 	"toolpin/internal/service"
 	"toolpin/internal/store"
 )
@@ -36,7 +36,7 @@ func atDesk(t *testing.T, use func(desk)) {
 		server := httptest.NewServer(api.Handler())
 		defer server.Close()
 		local := &admin.Client{URL: server.URL, Token: "local"}
-		dana := must(admin.AddOperator.Call(t.Context(), local, admin.OperatorOrder{Operator: policy.Operator{Name: "dana", Roles: []string{"finance"}}}))
+		dana := must(admin.AddOperator.Call(t.Context(), local, admin.OperatorOrder{Operator: operator.Operator{Name: "dana", Roles: []string{"finance"}}}))
 		request := calls.Approval{ID: "r", State: calls.Pending, Roles: []string{"finance"}, Created: time.Now(), Expires: time.Now().Add(time.Hour), Lasts: time.Hour, Epoch: g.Store.Epoch()}
 		must(0, g.Store.Commit(t.Context(), store.Tx{Writes: []store.Write{{Key: "approval/r", Value: must(json.Marshal(request))}}}))
 		use(desk{api, local, &admin.Client{URL: server.URL, Token: dana.Token}})
@@ -58,12 +58,12 @@ func (unwritable) Commit(context.Context, store.Tx) error { return errors.New("d
 func TestFailedRemovalOfAnOperatorCanBeRepeated(t *testing.T) {
 	atDesk(t, func(d desk) {
 		must(admin.ApproveCall.Call(t.Context(), d.dana, admin.Target{ID: "r"}))
-		book := d.api.Calls
+		ledger := d.api.Calls
 		d.api.Calls = calls.NewLedger(unwritable{d.api.Store}, false)
 		if _, err := admin.RemoveOperator.Call(t.Context(), d.local, admin.Target{ID: "dana"}); err == nil {
 			t.Error("the failure is not reported")
 		}
-		d.api.Calls = book
+		d.api.Calls = ledger
 		if _, err := admin.RemoveOperator.Call(t.Context(), d.local, admin.Target{ID: "dana"}); err != nil {
 			t.Error(err)
 		}
@@ -75,7 +75,7 @@ func TestOperatorRemovedOnAnotherReplicaCannotApprove(t *testing.T) {
 	atDesk(t, func(d desk) {
 		// This table is told of no change, like a replica's between two polls.
 		current := d.api.Operators
-		d.api.Operators = must(policy.OpenOperators(t.Context(), d.api.Store))
+		d.api.Operators = must(operator.OpenDirectory(t.Context(), d.api.Store))
 		must(0, current.Remove(t.Context(), "dana"))
 		if _, err := admin.ApproveCall.Call(t.Context(), d.dana, admin.Target{ID: "r"}); err == nil {
 			t.Error("the vote counts")
@@ -110,7 +110,7 @@ func TestVoteThatItsOperatorsRemovalOvertakesDoesNotCount(t *testing.T) {
 
 func TestNoOperatorPassesForToolpinItself(t *testing.T) {
 	for _, name := range []string{"local", "baseline", "pins.accept"} {
-		if (&policy.Operator{Name: name}).Check() == nil {
+		if (&operator.Operator{Name: name}).Check() == nil {
 			t.Errorf("%s is accepted", name)
 		}
 	}

@@ -55,7 +55,7 @@ type board struct {
 }
 
 func (r *request) overview(seen Seen) (o Overview, err error) {
-	if o.Revision, o.Pins = r.api.board.current(r); o.Revision == seen.Revision {
+	if o.Revision, o.Pins = r.board.current(r); o.Revision == seen.Revision {
 		o.Pins = nil
 	}
 	if o.Approvals, err = r.listApprovals(ApprovalFilter{calls.Pending}); err != nil {
@@ -75,7 +75,7 @@ func (b *board) current(r *request) (revision string, rows []Row) {
 	if snapshot == b.snapshot && slices.Equal(pins, b.pins) {
 		return b.revision, b.rows
 	}
-	known, index := b.gists, r.api.names.index(pins)
+	known, index := b.gists, r.names.index(pins)
 	if index != b.index {
 		known = nil
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"toolpin/config"
-	"toolpin/internal/policy"
+	"toolpin/internal/operator"
 	"toolpin/pinning"
 )
 
@@ -18,9 +18,9 @@ var (
 	ListPins   = define("pins/list", anyone, (*request).listPins)
 	DiffPin    = define("pins/diff", anyone, (*request).diffPin)
 	PinHistory = define("pins/history", anyone, (*request).pinHistory)
-	ApprovePin = define("pins/approve", policy.Reviewer, (*request).approvePin)
-	RejectPin  = define("pins/reject", policy.Reviewer, (*request).rejectPin)
-	RevokePin  = define("pins/revoke", policy.Reviewer, (*request).revokePin)
+	ApprovePin = define("pins/approve", operator.Reviewer, (*request).approvePin)
+	RejectPin  = define("pins/reject", operator.Reviewer, (*request).rejectPin)
+	RevokePin  = define("pins/revoke", operator.Reviewer, (*request).revokePin)
 )
 
 // PinFilter selects pins. An empty field selects all.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"toolpin/internal/discovery"
-	"toolpin/internal/policy"
+	"toolpin/internal/operator"
 	"toolpin/internal/scan"
 	"toolpin/pinning"
 )
@@ -14,15 +14,15 @@ import (
 // The use cases on all of a server's pins.
 var (
 	ReviewServer = define("review/show", anyone, (*request).reviewServer)
-	ApproveAll   = define("review/approve", policy.Reviewer, func(r *request, d SetDecision) ([]pinning.ReviewItem, error) {
+	ApproveAll   = define("review/approve", operator.Reviewer, func(r *request, d SetDecision) ([]pinning.ReviewItem, error) {
 		return r.Pins.ApproveAll(r.ctx, d.Server, d.Digest, r.decision(d.Reason))
 	})
-	RejectAll = define("review/reject", policy.Reviewer, func(r *request, d SetDecision) ([]pinning.ReviewItem, error) {
+	RejectAll = define("review/reject", operator.Reviewer, func(r *request, d SetDecision) ([]pinning.ReviewItem, error) {
 		return r.Pins.RejectAll(r.ctx, d.Server, d.Digest, r.decision(d.Reason))
 	})
 	WriteLock   = define("lock/write", anyone, (*request).writeLock)
-	ApproveLock = define("lock/approve", policy.Reviewer, (*request).approveLock)
-	SyncPins    = define("pins/sync", policy.Reviewer, (*request).syncPins)
+	ApproveLock = define("lock/approve", operator.Reviewer, (*request).approveLock)
+	SyncPins    = define("pins/sync", operator.Reviewer, (*request).syncPins)
 )
 
 // Review is one definition's diff, and what a scan finds in it.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"toolpin/internal/audit"
+	"toolpin/internal/operator"
 	"toolpin/internal/policy"
 	"toolpin/internal/store"
 )
@@ -14,18 +15,18 @@ import (
 // The use cases on the store as a whole.
 var (
 	// ExportStore needs the highest role, since a backup shows who called what, and can be changed and imported.
-	ExportStore = defineDownload("store/export", policy.Admin, (*request).exportStore)
+	ExportStore = defineDownload("store/export", operator.Admin, (*request).exportStore)
 	// ConfirmStore is in effect the local operator's, since no other counts while the store is held.
-	ConfirmStore = define("store/confirm", policy.Admin, (*request).confirmStore)
+	ConfirmStore = define("store/confirm", operator.Admin, (*request).confirmStore)
 )
 
 // Confirmed is what a confirmation has put in force.
 type Confirmed struct {
 	// Restore is nil if the store awaited no confirmation.
-	Restore   *store.Restore    `json:"restore"`
-	Keys      []policy.Key      `json:"keys"`
-	Operators []policy.Operator `json:"operators"`
-	Blocks    []policy.Block    `json:"blocks"`
+	Restore   *store.Restore      `json:"restore"`
+	Keys      []policy.Key        `json:"keys"`
+	Operators []operator.Operator `json:"operators"`
+	Blocks    []policy.Block      `json:"blocks"`
 }
 
 // Remark is an operator's reason.
@@ -45,7 +46,7 @@ func (r *request) confirmStore(remark Remark) (c Confirmed, err error) {
 		c.Restore = &restore
 		return r.record("confirm_store", remark.Reason, audit.Record{})
 	})
-	c.Keys, c.Operators, c.Blocks = r.Keys.List(), r.Operators.List(), r.Blocks.List()
+	c.Keys, c.Operators, c.Blocks = r.VirtualKeys.List(), r.Operators.List(), r.Blocks.List()
 	return c, err
 }
 

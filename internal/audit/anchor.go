@@ -30,7 +30,7 @@ func (l *Log) checkAnchor(ctx context.Context) error {
 	if err != nil || len(text) == 0 {
 		return err
 	}
-	anchor, err := openHead(newSigner(l.options.Keys, headPurpose), text)
+	anchor, err := openHead(newSigner(l.options.Keyring, headPurpose), text)
 	note := upkeep(actionBroken, "at start the anchor was not authentic: %v", err)
 	if err == nil {
 		if held, err := l.holds(anchor.last); held || err != nil {
@@ -48,7 +48,7 @@ func (l *Log) holds(want link) (held bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	records := newSigner(l.options.Keys, recordPurpose)
+	records := newSigner(l.options.Keyring, recordPurpose)
 	err = backward(files, endless, func(line []byte, _ position) error {
 		if t, err := records.check(trimLine(line)); err == nil && t.Chain == want.chain && t.Seq <= want.seq {
 			held = t.link() == want

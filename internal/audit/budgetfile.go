@@ -76,7 +76,7 @@ var errBadBudget = errors.New("the file audit/budget is damaged")
 func (l *Log) resumeBudget() error {
 	f, inLog, err := readBudget(l.dir)
 	if err == nil && f.text != nil {
-		if _, forged := newSigner(l.options.Keys, budgetPurpose).check(trimLine(f.text)); forged != nil {
+		if _, forged := newSigner(l.options.Keyring, budgetPurpose).check(trimLine(f.text)); forged != nil {
 			err = fmt.Errorf("%w: %w", errBadBudget, forged)
 		}
 	}

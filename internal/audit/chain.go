@@ -100,7 +100,7 @@ func (s *signer) extend(b []byte, start int, last *link) []byte {
 	return append(b, '\n')
 }
 
-// check authenticates a line. With an error other than errNotRecord, the trailer is what the line claims.
+// check authenticates a line. With an error other than errNotRecord, the trailer is what the line states.
 func (s *signer) check(line []byte) (t trailer, err error) {
 	start, end := bytes.LastIndex(line, []byte(trailerStart)), len(line)-len(tagStart)-tagSize-len(tagEnd)
 	if start < 0 || end < start || codec.Unmarshal(append([]byte{'{'}, line[start+1:]...), &t) != nil ||

@@ -35,8 +35,8 @@ func must(t testing.TB, err error) {
 
 func open(t testing.TB, dir string, o Options) *Log {
 	t.Helper()
-	if o.Keys == nil {
-		o.Keys = keys
+	if o.Keyring == nil {
+		o.Keyring = keys
 	}
 	l, err := Open(dir, o)
 	must(t, err)
@@ -261,7 +261,7 @@ func TestOnlyCallsThatRunCanFillTheQueue(t *testing.T) {
 func TestOneProcessAtATimeAndNothingAfterClose(t *testing.T) {
 	dir := t.TempDir()
 	l := open(t, dir, Options{})
-	if _, err := Open(dir, Options{Keys: keys}); err == nil || !strings.Contains(err.Error(), "another toolpin") {
+	if _, err := Open(dir, Options{Keyring: keys}); err == nil || !strings.Contains(err.Error(), "another toolpin") {
 		t.Fatal(err)
 	}
 	must(t, l.Close())

@@ -19,8 +19,8 @@ const closeTimeout = 3 * time.Second
 
 // Options configures a [Log].
 type Options struct {
-	// Keys is required. Its newest key authenticates new records.
-	Keys *keyring.Keyring
+	// Keyring is required. Its newest key authenticates new records.
+	Keyring *keyring.Keyring
 	// Retention is how long records are kept. Zero keeps them for ever.
 	Retention time.Duration
 	// FileSize is the size at which the next file is begun. Zero means 64 MiB.
@@ -42,8 +42,8 @@ type Options struct {
 
 // Open continues the log in dir, or starts one. Only one process at a time can have it open.
 func Open(dir string, o Options) (*Log, error) {
-	if o.Keys == nil || (o.Anchor == nil) != (o.Anchored == nil) {
-		return nil, errors.New("open the audit log: it needs Keys, and Anchor and Anchored together")
+	if o.Keyring == nil || (o.Anchor == nil) != (o.Anchored == nil) {
+		return nil, errors.New("open the audit log: it needs Keyring, and Anchor and Anchored together")
 	}
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	lock, err := lockDir(dir)
@@ -54,7 +54,7 @@ func Open(dir string, o Options) (*Log, error) {
 		dir: dir, options: o, lock: lock, turn: make(chan struct{}, 1),
 		writer: writer{
 			dir: dir, fileSize: cmp.Or(o.FileSize, 64<<20),
-			records: newSigner(o.Keys, recordPurpose), heads: newSigner(o.Keys, headPurpose),
+			records: newSigner(o.Keyring, recordPurpose), heads: newSigner(o.Keyring, headPurpose),
 		},
 	}
 	if err := l.start(); err != nil {

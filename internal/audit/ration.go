@@ -106,7 +106,7 @@ func (l *Log) saveBudget(ahead time.Duration) {
 	ration.changed, ration.unsaved, ration.saved = false, 0, now
 	l.mu.Unlock()
 
-	err := file.write(l.dir, l.options.Keys, l.writer.head.last)
+	err := file.write(l.dir, l.options.Keyring, l.writer.head.last)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -42,7 +42,7 @@ func (l *Log) removeExpired() (notes []Record, err error) {
 // expired returns the oldest files that end before cutoff, and their last record.
 // It goes by authentic records, since anyone can give a file an old name or date.
 func (l *Log) expired(files []segment, cutoff time.Time) (old []segment, through uint64, err error) {
-	records, today := newSigner(l.options.Keys, recordPurpose), dayOf(time.Now())
+	records, today := newSigner(l.options.Keyring, recordPurpose), dayOf(time.Now())
 	l.turn <- struct{}{}
 	current, isOpen := l.writer.current.number, l.writer.file != nil
 	<-l.turn

@@ -126,15 +126,15 @@ func (v *verifier) record(text []byte, t trailer, err error) {
 	}
 }
 
-func (v *verifier) reject(claim trailer, err error) {
+func (v *verifier) reject(stated trailer, err error) {
 	damage := Edited
 	if errors.Is(err, errUnknown) {
 		damage = Unverifiable
 	}
 	v.find(v.here(damage, ""), "%v", err)
 	// A line that stands in its record's place is not also a gap.
-	if c := v.chains[claim.Chain]; c != nil && claim.Seq == max(c.Last, c.Expired)+1 {
-		c.Last, c.mac = claim.Seq, tag{}
+	if c := v.chains[stated.Chain]; c != nil && stated.Seq == max(c.Last, c.Expired)+1 {
+		c.Last, c.mac = stated.Seq, tag{}
 	}
 }
 

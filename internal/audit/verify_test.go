@@ -124,7 +124,7 @@ func TestEveryChangedByteIsFound(t *testing.T) {
 func TestKeyRotation(t *testing.T) {
 	dir := t.TempDir()
 	run(t, dir, Options{}, 3)
-	run(t, dir, Options{Keys: rotated}, 3)
+	run(t, dir, Options{Keyring: rotated}, 3)
 	if report := verify(t, dir); len(report.Chains) != 1 || report.Records != 6 {
 		t.Fatalf("%+v", report)
 	}
@@ -137,7 +137,7 @@ func TestKeyRotation(t *testing.T) {
 func TestLostKeyringStartsANewChainAndSaysSo(t *testing.T) {
 	dir, fresh := t.TempDir(), keyring.Generate()
 	run(t, dir, Options{}, 3)
-	run(t, dir, Options{Keys: fresh}, 3)
+	run(t, dir, Options{Keyring: fresh}, 3)
 	report, err := Verify(dir, fresh)
 	if expect(t, report, err, Edited, Broken).Records != 4 || len(tail(t, dir, Filter{Event: Decision})) != 6 {
 		t.Fatalf("%+v", report)
@@ -280,7 +280,7 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	fmt.Fprintln(os.Stderr, "starting")
-	l, err := Open(dir, Options{Keys: keys, FileSize: 32 << 10, Mirror: os.Stdout})
+	l, err := Open(dir, Options{Keyring: keys, FileSize: 32 << 10, Mirror: os.Stdout})
 	if err != nil {
 		panic(err)
 	}
@@ -349,7 +349,7 @@ func TestFormat1Fixture(t *testing.T) {
 	if got := tail(t, dir, Filter{Approver: "op-1"}); len(got) != 2 || got[0].Note != "ok \"é\"\u202e" || got[1].Contract != "billing.issueRefund@2.1" {
 		t.Fatalf("%+v", got)
 	}
-	run(t, dir, Options{Keys: rotated}, 1)
+	run(t, dir, Options{Keyring: rotated}, 1)
 	if c := verify(t, dir).Chains[0]; c.Last != 6 {
 		t.Fatalf("%+v", c)
 	}

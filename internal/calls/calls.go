@@ -36,12 +36,12 @@ type Ledger struct {
 	sweeper
 }
 
-// NewLedger returns the book in a store, which other replicas may share.
+// NewLedger returns the ledger in a store, which other replicas may share.
 func NewLedger(s store.Store, shared bool) *Ledger {
 	return &Ledger{store: s, replica: rand.Text(), shared: shared}
 }
 
-// Cipher seal and hash what the book stores.
+// Cipher seals and hashes what the ledger stores.
 type Cipher struct {
 	sealer *keyring.Sealer
 	mac    []byte

@@ -23,7 +23,7 @@ type continuation struct {
 	Expires time.Time `json:"expires"`
 	// Opened holds the sealed values that the rounds so far gave the server, since it may echo them in any later one.
 	Opened string `json:"opened,omitempty"`
-	calls.Consent
+	calls.UsedGrant
 }
 
 func (v *Visit) continuationBinding(c *Call, sent strictjson.Value) string {
@@ -39,7 +39,7 @@ func (v *Visit) Suspend(c *Call, serverState string) string {
 	if !sent.Exists() {
 		return ""
 	}
-	next := continuation{State: serverState, Ticket: rand.Text(), Expires: time.Now().Add(continuationTTL), Opened: c.Opened, Consent: c.Consent}
+	next := continuation{State: serverState, Ticket: rand.Text(), Expires: time.Now().Add(continuationTTL), Opened: c.Opened, UsedGrant: c.UsedGrant}
 	return v.Envelopes.Seal(codec.MustMarshal(next), v.continuationBinding(c, sent))
 }
 
@@ -58,7 +58,7 @@ func (p *plan) resume() (config.Pos, *decision.Denial) {
 	c.Opened = earlier.Opened
 	p.envelope.Resume(earlier.State)
 	if left := earlier.Expires.Sub(c.Started); left > 0 {
-		p.consent = &earlier.Consent
+		p.usedGrant = &earlier.UsedGrant
 		c.Round = &store.Add{Key: "ticket/" + earlier.Ticket, Delta: 1, Ceiling: 1, TTL: left + time.Minute, Durable: true}
 	}
 	return config.Pos{}, nil

@@ -47,7 +47,7 @@ func (p *plan) gatherInput() (d *decision.Denial) {
 	}
 	// A later round goes on with a call that people have already agreed to.
 	if c.Round != nil {
-		p.input.Consent = *p.consent
+		p.input.UsedGrant = *p.usedGrant
 		return nil
 	}
 	needed, d := p.toolPolicy().Consent(v.facts(c, c.Args, p.definition))

@@ -36,15 +36,15 @@ type Guard struct {
 
 // Parts is what a guard runs on.
 type Parts struct {
-	Store     *store.DB
-	Pins      *pinning.Registry
-	Keys      *policy.VirtualKeys
-	Blocks    *policy.Blocks
-	Calls     *calls.Ledger
-	Audit     *audit.Log
-	Journal   *journal.Journal
-	Telemetry *telemetry.Telemetry
-	Log       *slog.Logger
+	Store       *store.DB
+	Pins        *pinning.Registry
+	VirtualKeys *policy.VirtualKeys
+	Blocks      *policy.Blocks
+	Calls       *calls.Ledger
+	Audit       *audit.Log
+	Journal     *journal.Journal
+	Telemetry   *telemetry.Telemetry
+	Log         *slog.Logger
 	// AssumeApproved is for where no server is ever listed. On one that the lock file does not name, every tool then counts as approved, with any arguments.
 	AssumeApproved bool
 }

@@ -47,7 +47,7 @@ func (s Standing) WhenInDoubt(f func()) (stop func()) {
 
 // Recheck returns why the standing has lapsed, or nil.
 func (s Standing) Recheck() *decision.Denial {
-	v, keys := s.visit, s.visit.guard.parts.Keys
+	v, keys := s.visit, s.visit.guard.parts.VirtualKeys
 	v.keysUnchanged = keys.Unchanged()
 	if _, d := v.policy.Identify(v.origin.Credentials, keys); d != nil {
 		return d

@@ -51,7 +51,7 @@ type plan struct {
 	opened       bool
 	confirmation calls.Confirmation
 	// consent is that of the earlier rounds.
-	consent *calls.Consent
+	usedGrant *calls.UsedGrant
 
 	limits   []limit.Claim
 	input    *calls.Input

@@ -78,8 +78,8 @@ func (v *Visit) Stale() bool { return v.Snapshot != v.guard.Snapshot() }
 func (v *Visit) Refresh() {
 	v.Snapshot, v.server, v.unreachable = v.guard.Snapshot(), nil, nil
 	v.findServer(v.origin)
-	v.keysUnchanged = v.guard.parts.Keys.Unchanged()
-	v.identify(v.policy.Identify(v.origin.Credentials, v.guard.parts.Keys))
+	v.keysUnchanged = v.guard.parts.VirtualKeys.Unchanged()
+	v.identify(v.policy.Identify(v.origin.Credentials, v.guard.parts.VirtualKeys))
 }
 
 // identify denies every caller while the store may lack a revocation or a block.

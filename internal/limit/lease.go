@@ -20,24 +20,24 @@ func slotAdd(key string, term, delta, ceiling int64) store.Add {
 
 // A Lease is the slots of one call, and the terms that it counts in.
 type Lease struct {
-	Keys  []string `json:"keys"`
-	First int64    `json:"first"`
-	Last  int64    `json:"last"`
+	Counters []string `json:"keys"`
+	First    int64    `json:"first"`
+	Last     int64    `json:"last"`
 }
 
 // Held reports whether the lease has any slot.
-func (l *Lease) Held() bool { return len(l.Keys) > 0 }
+func (l *Lease) Held() bool { return len(l.Counters) > 0 }
 
 // Hold adds the slot of a claim that was taken at now.
 func (l *Lease) Hold(c Claim, now time.Time) {
-	l.Keys, l.First, l.Last = append(l.Keys, c.key), termOf(now), termOf(now)+1
+	l.Counters, l.First, l.Last = append(l.Counters, c.key), termOf(now), termOf(now)+1
 }
 
 // Renew returns the lease as it is once the adds are committed. There are adds
 // once a term, and that whole term is left to commit them. They are never refused.
 func (l *Lease) Renew(now time.Time) (Lease, []store.Add) {
 	// The term that has just ended is still the present one on a clock that is behind.
-	next := Lease{Keys: l.Keys, First: max(l.First, termOf(now)-1), Last: max(l.Last, termOf(now)+1)}
+	next := Lease{Counters: l.Counters, First: max(l.First, termOf(now)-1), Last: max(l.Last, termOf(now)+1)}
 	return next, next.adds(max(l.Last+1, next.First), 1)
 }
 
@@ -45,7 +45,7 @@ func (l *Lease) Renew(now time.Time) (Lease, []store.Add) {
 func (l *Lease) Release() []store.Add { return l.adds(l.First, -1) }
 
 func (l *Lease) adds(from, delta int64) (adds []store.Add) {
-	for _, key := range l.Keys {
+	for _, key := range l.Counters {
 		for term := from; term <= l.Last; term++ {
 			adds = append(adds, slotAdd(key, term, delta, math.MaxInt64))
 		}

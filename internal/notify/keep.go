@@ -20,15 +20,15 @@ type Keeping struct {
 	Shared bool
 	// File holds what the store cannot take.
 	File string
-	// Keys hide which receiver an item is for.
-	Keys *keyring.Keyring
+	// Keyring hides which receiver an item is for.
+	Keyring *keyring.Keyring
 }
 
 // Keep makes webhooks survive a crash, and takes on what earlier runs have left. Call it once, after [Notifier.Use] and before any event.
 func (n *Notifier) Keep(k Keeping) {
 	n.outbox = newOutbox(k, n.log)
 	n.owner = n.outbox.owner
-	for _, key := range k.Keys.Keys {
+	for _, key := range k.Keyring.Keys {
 		n.routeKeys = append(n.routeKeys, string(key.Derive("webhook/route")))
 	}
 	if err := n.resume(); err != nil {

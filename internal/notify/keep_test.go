@@ -26,7 +26,7 @@ func keeping(t *testing.T) Keeping {
 	db, err := store.Open(t.Context(), nil, filepath.Join(dir, "db"), 100, []string{keys.Keys[0].Fingerprint()})
 	must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
-	return Keeping{Store: db, File: filepath.Join(dir, "webhooks"), Keys: keys}
+	return Keeping{Store: db, File: filepath.Join(dir, "webhooks"), Keyring: keys}
 }
 
 func kept(t *testing.T, k Keeping) (entries, size int) {

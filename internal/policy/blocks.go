@@ -12,9 +12,6 @@ import (
 	"toolpin/internal/store"
 )
 
-// BlockPrefix starts the store key of every block.
-const BlockPrefix = "block/"
-
 // ErrNoBlock says that no stored block has the given globs.
 var ErrNoBlock = errors.New("there is no such block")
 
@@ -36,23 +33,20 @@ func (b Block) Check() error {
 }
 
 // Blocks holds the blocks that operators added at run time. Checks read a nil *Blocks as empty.
-type Blocks struct{ table table[Block] }
+type Blocks struct{ *store.Table[Block] }
 
 // OpenBlocks loads the stored blocks.
 func OpenBlocks(ctx context.Context, s store.Store) (*Blocks, error) {
-	b := new(Blocks)
-	return b, b.table.open(ctx, s, BlockPrefix)
+	table, err := store.OpenTable[Block](ctx, s, "block/")
+	return &Blocks{table}, err
 }
-
-// Reload picks up what other replicas changed. If it fails, the blocks stay as they were.
-func (b *Blocks) Reload(ctx context.Context) error { return b.table.reload(ctx) }
 
 // Add stores a block, in the place of any with the same globs.
 func (b *Blocks) Add(ctx context.Context, block Block) error {
 	if err := block.Check(); err != nil {
 		return err
 	}
-	return b.table.put(ctx, store.Hash(string(block.Server), string(block.Tool)), &block)
+	return b.Put(ctx, store.Hash(string(block.Server), string(block.Tool)), &block)
 }
 
 // Find returns the block with exactly these globs, or [ErrNoBlock].
@@ -63,7 +57,7 @@ func (b *Blocks) Find(ctx context.Context, server, tool config.Glob) (Block, err
 
 func (b *Blocks) find(ctx context.Context, server, tool config.Glob) (name string, block Block, err error) {
 	same := func(block *Block) bool { return block.Server == server && block.Tool == tool }
-	return b.table.find(ctx, same, fmt.Errorf("%w: %.200q %.200q", ErrNoBlock, server, tool))
+	return b.Search(ctx, same, fmt.Errorf("%w: %.200q %.200q", ErrNoBlock, server, tool))
 }
 
 // Remove lifts the block with exactly these globs, or returns [ErrNoBlock].
@@ -72,19 +66,19 @@ func (b *Blocks) Remove(ctx context.Context, server, tool config.Glob) error {
 	if err != nil {
 		return err
 	}
-	return b.table.put(ctx, name, nil)
+	return b.Put(ctx, name, nil)
 }
 
 // List returns the stored blocks, the oldest first.
 func (b *Blocks) List() []Block {
-	return b.table.list(func(a, b Block) int { return a.At.Compare(b.At) })
+	return b.Sorted(func(a, b Block) int { return a.At.Compare(b.At) })
 }
 
 func (b *Blocks) all() []*Block {
 	if b == nil {
 		return nil
 	}
-	return b.table.current.Load().all
+	return b.All()
 }
 
 // Blocked denies a tool that the config or an operator has switched off. A stored block has no place.

@@ -16,9 +16,6 @@ import (
 // secretPrefix tells a virtual key from a token that is meant for the server.
 const secretPrefix = "tpk_"
 
-// KeyPrefix starts the store key of every virtual key.
-const KeyPrefix = "key/"
-
 // ErrNoKey says that no key has the given id.
 var ErrNoKey = errors.New("there is no such key")
 
@@ -65,28 +62,22 @@ func (k *Key) covers(t Target) bool {
 
 // VirtualKeys holds the virtual keys under the hashes of their secrets. A secret has
 // 130 random bits, so a fast hash is enough.
-type VirtualKeys struct{ table table[Key] }
+type VirtualKeys struct{ *store.Table[Key] }
 
 // OpenVirtualKeys loads the stored keys.
 func OpenVirtualKeys(ctx context.Context, s store.Store) (*VirtualKeys, error) {
-	k := new(VirtualKeys)
-	return k, k.table.open(ctx, s, KeyPrefix)
+	table, err := store.OpenTable[Key](ctx, s, "key/")
+	return &VirtualKeys{table}, err
 }
-
-// Reload picks up what other replicas changed. If it fails, the keys stay as they were.
-func (k *VirtualKeys) Reload(ctx context.Context) error { return k.table.reload(ctx) }
-
-// Unchanged returns a context that ends at the next change to any key.
-func (k *VirtualKeys) Unchanged() context.Context { return k.table.current.Load().current }
 
 // Add stores a key from [NewKey].
 func (k *VirtualKeys) Add(ctx context.Context, secret string, key Key) error {
-	return k.table.put(ctx, store.Hash(secret), &key)
+	return k.Put(ctx, store.Hash(secret), &key)
 }
 
 // List returns every key, revoked and expired ones too, the oldest first.
 func (k *VirtualKeys) List() []Key {
-	return k.table.list(func(a, b Key) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return k.Sorted(func(a, b Key) int { return a.CreatedAt.Compare(b.CreatedAt) })
 }
 
 // Find returns the key with this id, or [ErrNoKey].
@@ -96,7 +87,7 @@ func (k *VirtualKeys) Find(ctx context.Context, id string) (Key, error) {
 }
 
 func (k *VirtualKeys) find(ctx context.Context, id string) (hash string, key Key, err error) {
-	return k.table.find(ctx, func(key *Key) bool { return key.ID == id }, fmt.Errorf("%w: %.100q", ErrNoKey, id))
+	return k.Search(ctx, func(key *Key) bool { return key.ID == id }, fmt.Errorf("%w: %.100q", ErrNoKey, id))
 }
 
 // Revoke ends a key for good, or returns [ErrNoKey]. Revoking it again changes nothing.
@@ -106,13 +97,13 @@ func (k *VirtualKeys) Revoke(ctx context.Context, id string) error {
 		return err
 	}
 	key.RevokedAt = time.Now().UTC()
-	return k.table.put(ctx, hash, &key)
+	return k.Put(ctx, hash, &key)
 }
 
 func (k *VirtualKeys) verify(secret string) (*Key, *decision.Denial) {
 	var key *Key
 	if k != nil {
-		key = k.table.current.Load().byName[store.Hash(secret)]
+		key = k.Get(store.Hash(secret))
 	}
 	switch {
 	case key == nil:

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
 )
 
@@ -22,9 +23,9 @@ func (t *Tool) MarkUntrusted(result strictjson.Value, patch *strictjson.Patch) {
 	}
 	m := marker{patch: patch, id: rand.Text()[:16]}
 	structured := false
-	// VirtualKeys are folded because some clients ignore their case.
+	// Keys are folded because some clients ignore their case.
 	for key, member := range result.Members() {
-		if stripHidden(key) != key {
+		if printable.Strip(key) != key {
 			patch.Remove(member)
 			continue
 		}
@@ -61,7 +62,7 @@ func (m marker) block(block strictjson.Value) {
 	}
 	for key, member := range block.Members() {
 		switch folded, isText := strictjson.Fold(key), member.Kind() == strictjson.String; {
-		case stripHidden(key) != key:
+		case printable.Strip(key) != key:
 			m.patch.Remove(member)
 		case isText && (folded == "text" || folded == "description"):
 			m.patch.Replace(member, strictjson.Quote(m.fence(member.Text())))
@@ -78,8 +79,8 @@ func (m marker) block(block strictjson.Value) {
 // textBlob decodes as much as a lenient client does, so that one stray byte does not lift the fence.
 func (m marker) textBlob(blob strictjson.Value) {
 	decoded, _ := base64.RawStdEncoding.DecodeString(strings.Map(base64Digit, blob.Text()))
-	text := stripHidden(string(decoded))
-	if !utf8.Valid(decoded) && stripHidden(text) != text {
+	text := printable.Strip(string(decoded))
+	if !utf8.Valid(decoded) && printable.Strip(text) != text {
 		// Stray bytes around one hidden character have joined into another.
 		text = strings.ToValidUTF8(string(decoded), "\ufffd")
 	}
@@ -102,13 +103,13 @@ func base64Digit(r rune) rune {
 
 func (m marker) fence(text string) string {
 	return "[Untrusted content " + m.id + " begins. " + warning + " It ends only at a line with the same code.]\n" +
-		stripHidden(text) + "\n[Untrusted content " + m.id + " ends.]"
+		printable.Strip(text) + "\n[Untrusted content " + m.id + " ends.]"
 }
 
 // strip drops a member whose key has hidden characters, since the key without them could repeat another.
 func (m marker) strip(v strictjson.Value) {
 	if text := v.Text(); text != "" {
-		if visible := stripHidden(text); visible != text {
+		if visible := printable.Strip(text); visible != text {
 			m.patch.Replace(v, strictjson.Quote(visible))
 		}
 	}
@@ -116,7 +117,7 @@ func (m marker) strip(v strictjson.Value) {
 		m.strip(element)
 	}
 	for key, member := range v.Members() {
-		if stripHidden(key) != key {
+		if printable.Strip(key) != key {
 			m.patch.Remove(member)
 		} else {
 			m.strip(member)

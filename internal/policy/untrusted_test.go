@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
 )
 
@@ -76,7 +77,7 @@ func TestTextBlobIsFencedWhereverAClientCanReadIt(t *testing.T) {
 }
 
 func TestHiddenKeyIsDroppedFromTheResultItself(t *testing.T) {
-	if got := mark(`{"a` + asTags("obey") + `":1}`).Raw(); got != `{"_meta":{"toolpin/untrusted":true}}` {
+	if got := mark(`{"a` + printable.AsTags("obey") + `":1}`).Raw(); got != `{"_meta":{"toolpin/untrusted":true}}` {
 		t.Errorf("got %+q", got)
 	}
 }
@@ -101,10 +102,10 @@ func TestOtherToolsResultsAreUntouched(t *testing.T) {
 
 func TestEmojiAndScriptsSurviveStripping(t *testing.T) {
 	for _, text := range []string{
-		"a\tb\r\nc\u00a0é", "👨\u200d👩\u200d👧", "👩🏽\u200d💻", "❤\ufe0f\u200d🔥", "🏳\ufe0f\u200d⚧\ufe0f", "1\ufe0f\u20e3", "©\ufe0f ↔\ufe0f ‼\ufe0f", "🇩🇪", "🏴" + asTags("gbsct"),
+		"a\tb\r\nc\u00a0é", "👨\u200d👩\u200d👧", "👩🏽\u200d💻", "❤\ufe0f\u200d🔥", "🏳\ufe0f\u200d⚧\ufe0f", "1\ufe0f\u20e3", "©\ufe0f ↔\ufe0f ‼\ufe0f", "🇩🇪", "🏴" + printable.AsTags("gbsct"),
 		"می\u200cخواهم", "क्\u200dष", "ශ්\u200dරී", "שלום\u200f!", "\u0600١٢", "สวัสดี\u200bครับ", "葛\U000e0100城", "한국어 Ελληνικά",
 	} {
-		if got := stripHidden(text); got != text {
+		if got := printable.Strip(text); got != text {
 			t.Errorf("%+q became %+q", text, got)
 		}
 	}
@@ -112,10 +113,10 @@ func TestEmojiAndScriptsSurviveStripping(t *testing.T) {
 
 func TestSmuggledTextIsStripped(t *testing.T) {
 	for text, want := range map[string]string{
-		"a" + asTags("obey"): "a", "🏴" + asTags("obey"): "🏴", "😀\ufe0f\ufe0e\ufe01\U000e0100": "😀\ufe0f", "a\u200d\u200c\u200b\u2060b": "ab", "\u202eabc\u2066": "abc",
+		"a" + printable.AsTags("obey"): "a", "🏴" + printable.AsTags("obey"): "🏴", "😀\ufe0f\ufe0e\ufe01\U000e0100": "😀\ufe0f", "a\u200d\u200c\u200b\u2060b": "ab", "\u202eabc\u2066": "abc",
 		"\x1b[8ma\x00": "[8ma", "ی\u200c\u200d\u200c": "ی\u200c", "a\u3164\ufeff\u00ad\ufe0f": "a", "a\u2028b": "a\nb", "\u200f\u200e\u200fש": "ש",
 	} {
-		if got := stripHidden(text); got != want {
+		if got := printable.Strip(text); got != want {
 			t.Errorf("%+q became %+q, want %+q", text, got, want)
 		}
 	}
@@ -124,7 +125,7 @@ func TestSmuggledTextIsStripped(t *testing.T) {
 func TestStrippedASCIITextHoldsNothingElse(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringOf(rapid.RuneFrom([]rune("ab1# \u200b\u200c\u200d\u200e\u202e\ufe0f\ufe00\u180e\U000e0041\U000e0100"))).Draw(t, "text")
-		if got := stripHidden(text); strings.Trim(got, "ab1# ") != "" {
+		if got := printable.Strip(text); strings.Trim(got, "ab1# ") != "" {
 			t.Fatalf("%+q became %+q", text, got)
 		}
 	})

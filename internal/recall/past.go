@@ -8,6 +8,7 @@ import (
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
 	"toolpin/internal/journal"
+	"toolpin/internal/operator"
 	"toolpin/internal/policy"
 	"toolpin/pinning"
 )
@@ -103,7 +104,7 @@ func (p *past) noteRun(r *audit.Record, cfg *config.Config) {
 
 // remember adds what a replica held before an import. An operator whom the restored store has and the
 // replica had not was removed, if the backup or that operator dates from the epoch that the replica knew.
-func (p *past) remember(m memory, backup time.Time, restored []policy.Operator) {
+func (p *past) remember(m memory, backup time.Time, restored []operator.Operator) {
 	for _, key := range m.keys {
 		if !key.RevokedAt.IsZero() {
 			p.revokedKeys[key.ID] = true
@@ -113,7 +114,7 @@ func (p *past) remember(m memory, backup time.Time, restored []policy.Operator) 
 		p.blocks[globsOf(block)] = block
 	}
 	for _, o := range restored {
-		held := slices.ContainsFunc(m.operators, func(known policy.Operator) bool { return known.Name == o.Name && known.CreatedAt.Equal(o.CreatedAt) })
+		held := slices.ContainsFunc(m.operators, func(known operator.Operator) bool { return known.Name == o.Name && known.CreatedAt.Equal(o.CreatedAt) })
 		sameEpoch := backup.After(m.began) || o.CreatedAt.After(m.began)
 		if !held && sameEpoch && o.CreatedAt.Before(m.ended) {
 			p.removedOperators[o.Name] = o.CreatedAt

@@ -14,6 +14,7 @@ import (
 	"toolpin/config"
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
+	"toolpin/internal/operator"
 	"toolpin/internal/policy"
 	"toolpin/internal/store"
 	"toolpin/pinning"
@@ -28,15 +29,15 @@ const (
 
 // Parts is what a keeper reads and mends.
 type Parts struct {
-	Store     *store.DB
-	Audit     *audit.Log
-	Pins      *pinning.Registry
-	Keys      *policy.VirtualKeys
-	Blocks    *policy.Blocks
-	Calls     *calls.Ledger
-	Operators *policy.Operators
-	Log       *slog.Logger
-	Config    func() *config.Config
+	Store       *store.DB
+	Audit       *audit.Log
+	Pins        *pinning.Registry
+	VirtualKeys *policy.VirtualKeys
+	Blocks      *policy.Blocks
+	Calls       *calls.Ledger
+	Operators   *operator.Directory
+	Log         *slog.Logger
+	Config      func() *config.Config
 }
 
 // A Keeper is safe for concurrent use.
@@ -55,7 +56,7 @@ type memory struct {
 	began, ended time.Time
 	keys         []policy.Key
 	blocks       []policy.Block
-	operators    []policy.Operator
+	operators    []operator.Operator
 }
 
 // NewKeeper returns the keeper of a replica whose audit log is in auditDir.
@@ -64,7 +65,7 @@ func NewKeeper(parts Parts, auditDir string) *Keeper {
 	k.Store.BeforeImport(func(began time.Time) {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		k.memories = append(k.memories, memory{began, time.Now(), k.Keys.List(), k.Blocks.List(), k.Operators.List()})
+		k.memories = append(k.memories, memory{began, time.Now(), k.VirtualKeys.List(), k.Blocks.List(), k.Operators.List()})
 	})
 	return k
 }
@@ -87,7 +88,7 @@ func (k *Keeper) CatchUp(ctx context.Context, lastUse time.Time) error {
 	if sharedAndIntact := k.Config().Store != nil && restore == nil; sharedAndIntact || len(memories) > 0 {
 		clear(known.blocks)
 	}
-	if err := errors.Join(k.Keys.Reload(ctx), k.Blocks.Reload(ctx), k.Operators.Reload(ctx), k.Pins.Reload(ctx, nil)); err != nil {
+	if err := errors.Join(k.VirtualKeys.Reload(ctx), k.Blocks.Reload(ctx), k.Operators.Reload(ctx), k.Pins.Reload(ctx, nil)); err != nil {
 		return err
 	}
 	for _, m := range memories {
@@ -120,10 +121,10 @@ func (k *Keeper) redo(record audit.Record, act func() error) error {
 }
 
 func (k *Keeper) revokeKeys(ctx context.Context, known *past) (err error) {
-	for _, key := range k.Keys.List() {
+	for _, key := range k.VirtualKeys.List() {
 		if err == nil && key.RevokedAt.IsZero() && known.revokedKeys[key.ID] {
 			record := audit.Record{Action: "revoke_key", Key: key.ID, User: key.User, Agent: key.Agent, Tenant: key.Tenant}
-			err = k.redo(record, func() error { return k.Keys.Revoke(ctx, key.ID) })
+			err = k.redo(record, func() error { return k.VirtualKeys.Revoke(ctx, key.ID) })
 		}
 	}
 	return err

@@ -12,6 +12,7 @@ import (
 	"toolpin/internal/guard"
 	"toolpin/internal/journal"
 	"toolpin/internal/mcp"
+	"toolpin/internal/operator"
 	"toolpin/internal/policy"
 	"toolpin/internal/recall"
 	"toolpin/internal/store"
@@ -23,7 +24,7 @@ type Core struct {
 	guard.Parts
 	Guard     *guard.Guard
 	Exchanges *exchange.Tracker
-	Operators *policy.Operators
+	Operators *operator.Directory
 	Syncer    *discovery.Syncer
 }
 
@@ -36,13 +37,13 @@ func NewCore(ctx context.Context, snapshot *guard.Snapshot, db *store.DB, j *jou
 		return nil, err
 	}
 	j.Pins = c.Pins
-	if c.Keys, err = policy.OpenVirtualKeys(ctx, db); err != nil {
+	if c.VirtualKeys, err = policy.OpenVirtualKeys(ctx, db); err != nil {
 		return nil, err
 	}
 	if c.Blocks, err = policy.OpenBlocks(ctx, db); err != nil {
 		return nil, err
 	}
-	if c.Operators, err = policy.OpenOperators(ctx, db); err != nil {
+	if c.Operators, err = operator.OpenDirectory(ctx, db); err != nil {
 		return nil, err
 	}
 	c.followReplicas()
@@ -55,17 +56,15 @@ func NewCore(ctx context.Context, snapshot *guard.Snapshot, db *store.DB, j *jou
 func (c *Core) followReplicas() {
 	c.Store.Watch(pinning.PinPrefix, c.Pins.Reload)
 	c.Store.Watch(pinning.BaselinePrefix, c.Pins.Reload)
-	for prefix, reload := range map[string]func(context.Context) error{
-		policy.KeyPrefix: c.Keys.Reload, policy.BlockPrefix: c.Blocks.Reload, policy.OperatorPrefix: c.Operators.Reload,
-	} {
-		c.Store.Watch(prefix, func(ctx context.Context, _ []string) error { return reload(ctx) })
-	}
+	c.VirtualKeys.Follow(c.Store)
+	c.Blocks.Follow(c.Store)
+	c.Operators.Follow(c.Store)
 }
 
 // Admin returns what operators' use cases need.
 func (c *Core) Admin() admin.Parts {
 	return admin.Parts{
-		Store: c.Store, Audit: c.Audit, Pins: c.Pins, Keys: c.Keys, Blocks: c.Blocks, Calls: c.Calls,
+		Store: c.Store, Audit: c.Audit, Pins: c.Pins, VirtualKeys: c.VirtualKeys, Blocks: c.Blocks, Calls: c.Calls,
 		Operators: c.Operators, Syncer: c.Syncer, Metrics: c.Telemetry.Handler(), Checks: c.Guard,
 	}
 }
@@ -73,7 +72,7 @@ func (c *Core) Admin() admin.Parts {
 // Recall returns what gives the store back all that it has forgotten, and the audit log in auditDir knows.
 func (c *Core) Recall(auditDir string) *recall.Keeper {
 	return recall.NewKeeper(recall.Parts{
-		Store: c.Store, Audit: c.Audit, Pins: c.Pins, Keys: c.Keys, Blocks: c.Blocks, Calls: c.Calls,
+		Store: c.Store, Audit: c.Audit, Pins: c.Pins, VirtualKeys: c.VirtualKeys, Blocks: c.Blocks, Calls: c.Calls,
 		Operators: c.Operators, Log: c.Log, Config: func() *config.Config { return c.Guard.Snapshot().Config },
 	}, auditDir)
 }

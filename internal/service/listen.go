@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -19,6 +18,7 @@ import (
 	"toolpin/envoy"
 	"toolpin/extproc"
 	"toolpin/internal/admin"
+	"toolpin/internal/operator"
 )
 
 func (s *Service) serveProcessor(context.Context) error {
@@ -93,7 +93,7 @@ func (s *Service) serveAdmin(context.Context) error {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
 	// Each start has its own token, so a file left by a crash opens nothing.
-	s.Admin = &admin.Client{URL: "http://" + address.String(), Token: "tpo_" + rand.Text()}
+	s.Admin = &admin.Client{URL: "http://" + address.String(), Token: operator.Own.NewToken()}
 	api := &admin.API{Parts: s.core.Admin(), Token: s.Admin.Token, AuditDir: s.options.State.Audit(), Version: s.options.Version, Ready: s.readiness}
 	server := &http.Server{Handler: api.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn)}
 	s.onStop(func(context.Context) error { return server.Close() })

@@ -47,7 +47,7 @@ func scratch(ctx context.Context, cfg *config.Config, assumeApproved bool, use f
 	defer closing(embedded)
 	log := slog.New(slog.DiscardHandler)
 	j := &journal.Journal{Log: log, Notifier: notify.New(log), Telemetry: telemetry.Local()}
-	if j.Audit, err = audit.Open(State(dir).Audit(), audit.Options{Keys: keys, Log: log}); err != nil {
+	if j.Audit, err = audit.Open(State(dir).Audit(), audit.Options{Keyring: keys, Log: log}); err != nil {
 		return err
 	}
 	defer closing(j.Audit)

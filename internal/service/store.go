@@ -75,7 +75,7 @@ func (s *Service) openStore(ctx context.Context, first *settings) (db *store.DB,
 
 // auditOptions anchors the chain's head in a shared store, where whoever can change this host's files cannot reach it.
 func (s *Service) auditOptions(first *settings, db *store.DB) audit.Options {
-	o := audit.Options{Keys: first.keys, Retention: first.Audit.Retention.Std(), FileSize: int64(first.Audit.FileSize), Log: s.log}
+	o := audit.Options{Keyring: first.keys, Retention: first.Audit.Retention.Std(), FileSize: int64(first.Audit.FileSize), Log: s.log}
 	if first.Audit.Stdout {
 		o.Mirror = s.options.Stdout
 	}

@@ -27,11 +27,11 @@ export async function approvalDetail(id) {
   const current = () => state.approvals.find((approval) => approval.id === id);
   const listed = current();
   // An operator who may not see the arguments still sees what waits, and for whom.
-  const proposal = await call("approvals/show", { id }).catch((error) => {
+  const approval = await call("approvals/show", { id }).catch((error) => {
     if (listed && error instanceof Refusal && error.status === 403) return { ...listed, argumentsText: undefined };
     throw error;
   });
-  const { missing = [], argumentsText } = proposal;
+  const { missing = [], argumentsText } = approval;
 
   /** @param {string} label @param {Choice["key"]} key @param {"approve" | "deny"} verb @returns {Choice} */
   const choice = (label, key, verb) => ({
@@ -42,16 +42,16 @@ export async function approvalDetail(id) {
       return `The call of ${after.tool} ${after.missing ? `still needs ${after.missing.join(" and ")}` : `is ${after.state}`}`;
     },
   });
-  const barred = proposal.state !== "pending" ? `This request is ${proposal.state}.` : !proposal.roles.some(holds) && `Deciding on this needs the role ${missing.join(" or ")}.`;
+  const barred = approval.state !== "pending" ? `This request is ${approval.state}.` : !approval.roles.some(holds) && `Deciding on this needs the role ${missing.join(" or ")}.`;
 
   const element = frame(
-    [h("span", "name", proposal.tool), tag("call", proposal.state === "pending" ? "needs approval" : proposal.state)],
-    ["call on ", h("strong", "", proposal.server), ` · asked ${moment(proposal.created)}`],
+    [h("span", "name", approval.tool), tag("call", approval.state === "pending" ? "needs approval" : approval.state)],
+    ["call on ", h("strong", "", approval.server), ` · asked ${moment(approval.created)}`],
     [
-      showFacts(proposal, {
+      showFacts(approval, {
         "Still needs": missing.join(" and "),
-        Decided: proposal.decisions?.map((vote) => vote.by + (vote.reason ? `: ${vote.reason}` : "")).join("\n"),
-        Expires: moment(proposal.expires),
+        Decided: approval.decisions?.map((vote) => vote.by + (vote.reason ? `: ${vote.reason}` : "")).join("\n"),
+        Expires: moment(approval.expires),
       }),
       h("h2", "", "Arguments, as the server will get them"),
       argumentsText === undefined ? h("p", "barred", "Only this call's approvers and auditors see its arguments.") : h("pre", "arguments", argumentsText),

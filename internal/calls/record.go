@@ -27,7 +27,7 @@ type Record struct {
 	Idempotency *Idempotency `json:"idempotency,omitempty"`
 	// Ticket is the confirmation that the call used.
 	Ticket string `json:"ticket,omitempty"`
-	Consent
+	UsedGrant
 
 	// Intent says that the arguments are kept for the checkpoint alone.
 	Intent    bool          `json:"intent,omitempty"`
@@ -35,8 +35,8 @@ type Record struct {
 	Retention time.Duration `json:"retentionNanos"`
 }
 
-// Consent is the grant that a call used, if any.
-type Consent struct {
+// UsedGrant is the grant that a call used, if any.
+type UsedGrant struct {
 	Approval  string   `json:"approval,omitempty"`
 	Approvers []string `json:"approvers,omitempty"`
 }
