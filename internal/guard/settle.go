@@ -98,7 +98,8 @@ func (s *settlement) advance() (from calls.State, _ limit.Lease) {
 func (s *settlement) storeOutcome() *decision.Denial {
 	v, c, e := s.visit, s.call, &s.Ending
 	// A task's result can follow the status that ended it, and belongs in its evidence.
-	if !c.Durable || e.State == calls.Detached || c.Current().IsFinal() && !(c.IsTask && e.Replied) {
+	isTasksResult := c.IsTask && e.Replied
+	if !c.Durable || e.State == calls.Detached || c.Current().IsFinal() && !isTasksResult {
 		return nil
 	}
 	parts := &v.guard.parts
