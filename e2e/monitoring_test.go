@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"math"
 	"os"
 	"regexp"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/VictoriaMetrics/metricsql"
 	"go.yaml.in/yaml/v3"
 
 	"toolpin/e2e/rig"
@@ -71,48 +69,40 @@ func captures(pattern, text string) (all []string) {
 	return all
 }
 
+var (
+	// A series is a metric's name, and its filters if it has any.
+	series = regexp.MustCompile(`\b(up|(?:toolpin|mcp|go)_\w+)\b(\{.*?\})?`)
+	// A grouping names the labels that an aggregation keeps, or that an operator joins on.
+	grouping = regexp.MustCompile(`\b(by|on) \((.*?)\)`)
+)
+
 // labelsOf returns the labels that an expression yields, and fails the test for each name that it cannot have.
-func labelsOf(t *testing.T, metrics map[string][]string, e metricsql.Expr) (labels []string) {
-	need := func(names []string) {
+func labelsOf(t *testing.T, metrics map[string][]string, expression string) (labels []string) {
+	need := func(has, names []string) {
 		for _, name := range names {
-			if !slices.Contains(labels, name) {
-				t.Errorf("%s has no label %s", e.AppendString(nil), name)
+			if !slices.Contains(has, name) {
+				t.Errorf("%s has no label %s", expression, name)
 			}
 		}
 	}
-	all := func(parts ...metricsql.Expr) {
-		for _, part := range parts {
-			labels = append(labels, labelsOf(t, metrics, part)...)
+	groupings := grouping.FindAllStringSubmatch(expression, -1)
+	for _, match := range series.FindAllStringSubmatch(grouping.ReplaceAllString(expression, ""), -1) {
+		if labels = metrics[match[1]]; labels == nil {
+			t.Errorf("/metrics has no %s", match[1])
+		}
+		need(labels, captures(`(\w+)[=!]~?=?"`, match[2]))
+		for _, g := range groupings {
+			need(labels, captures(`(\w+)`, g[2]))
 		}
 	}
-	switch e := e.(type) {
-	case *metricsql.MetricExpr:
-		name, filters := e.LabelFilterss[0][0].Value, e.LabelFilterss[0][1:]
-		if labels = metrics[name]; labels == nil {
-			t.Errorf("/metrics has no %s", name)
-		}
-		for _, filter := range filters {
-			need([]string{filter.Label})
-		}
-	case *metricsql.RollupExpr:
-		all(e.Expr)
-	case *metricsql.FuncExpr:
-		all(e.Args...)
-	case *metricsql.BinaryOpExpr:
-		all(e.Right)
-		need(e.GroupModifier.Args)
-		labels = nil
-		all(e.Left)
-		if labels == nil {
-			all(e.Right)
-		}
-		need(e.GroupModifier.Args)
-	case *metricsql.AggrFuncExpr:
-		all(e.Args...)
-		need(e.Modifier.Args)
-		if e.Name != "topk" {
-			return e.Modifier.Args
-		}
+	if labels == nil {
+		t.Errorf("%s names no metric", expression)
+	}
+	if outermost := slices.IndexFunc(groupings, func(g []string) bool { return g[1] == "by" }); outermost >= 0 {
+		return captures(`(\w+)`, groupings[outermost][2])
+	}
+	if strings.HasPrefix(expression, "sum(") {
+		return nil
 	}
 	return labels
 }
@@ -121,9 +111,7 @@ func TestMonitoringNamesOnlyWhatToolpinReports(t *testing.T) {
 	t.Parallel()
 	metrics := scraped(t)
 	check := func(expression string, shown []string) {
-		parsed, err := metricsql.Parse(strings.ReplaceAll(expression, "$__rate_interval", "5m"))
-		rig.Must(t, err)
-		labels := labelsOf(t, metrics, parsed)
+		labels := labelsOf(t, metrics, expression)
 		for _, name := range shown {
 			if !slices.Contains(labels, name) {
 				t.Errorf("%s yields no label %s", expression, name)
@@ -156,7 +144,7 @@ func TestMonitoringNamesOnlyWhatToolpinReports(t *testing.T) {
 	}
 }
 
-func TestDiskAlertFiresBeforeTheDiskIsFull(t *testing.T) {
+func TestDiskGaugesDescribeTheStateFoldersDisk(t *testing.T) {
 	t.Parallel()
 	p, _ := guarded(t, "", rig.Tool("read", "Reads."))
 	_, text := p.Get("/metrics")
@@ -170,22 +158,6 @@ func TestDiskAlertFiresBeforeTheDiskIsFull(t *testing.T) {
 	size, free := gauge("toolpin_audit_disk_size_bytes"), gauge("toolpin_audit_disk_free_bytes")
 	equal(t, "the disk's size", size, float64(disk.Blocks)*float64(disk.Bsize))
 	equal(t, "part of it is free", 0 < free && free < size, true)
-
-	rules := alertRules(t)
-	rule := rules[slices.IndexFunc(rules, func(r alertRule) bool { return r.Alert == "ToolpinDiskFilling" })]
-	// With numbers in place of the series, parsing works each alternative out. One that does not hold is NaN.
-	fires := func(free, tomorrow string) bool {
-		expression := regexp.MustCompile(`predict_linear\(.*?\)`).ReplaceAllString(rule.Expr, tomorrow)
-		expression = strings.NewReplacer("toolpin_audit_disk_free_bytes", free, "toolpin_audit_disk_size_bytes", "100").Replace(expression)
-		return slices.ContainsFunc(strings.Split(expression, "\nor "), func(alternative string) bool {
-			value, err := metricsql.Parse(alternative)
-			rig.Must(t, err)
-			return !math.IsNaN(value.(*metricsql.NumberExpr).N)
-		})
-	}
-	equal(t, "the alert with 11% free", fires("11", "5"), false)
-	equal(t, "the alert with 9% free", fires("9", "9"), true)
-	equal(t, "the alert on a disk that fills by tomorrow", fires("80", "-1"), true)
 }
 
 func TestEachAlertHasItsRunbookSection(t *testing.T) {

@@ -2,11 +2,13 @@ package rig
 
 import (
 	"crypto/ecdsa"
+	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"testing"
 
-	"github.com/golang-jwt/jwt/v5"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -23,9 +25,14 @@ func NewIssuer(t testing.TB) Issuer { return Issuer{t, newKey(t)} }
 func (i Issuer) Bearer(claims string) string {
 	var payload map[string]any
 	Must(i.t, yaml.Unmarshal([]byte("{"+claims+"}"), &payload))
-	token, err := jwt.NewWithClaims(jwt.SigningMethodES256, jwt.MapClaims(payload)).SignedString(i.key)
+	text, err := json.Marshal(payload)
 	Must(i.t, err)
-	return "Bearer " + token
+	encode := base64.RawURLEncoding.EncodeToString
+	signed := encode([]byte(`{"alg":"ES256","typ":"JWT"}`)) + "." + encode(text)
+	digest := sha256.Sum256([]byte(signed))
+	r, s, err := ecdsa.Sign(rand.Reader, i.key, digest[:])
+	Must(i.t, err)
+	return "Bearer " + signed + "." + encode(append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...))
 }
 
 // filter returns Envoy's jwt_authn filter for this issuer. It lets a bad token

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/maypok86/otter/v2"
 
 	"toolpin/config"
 	"toolpin/internal/keyring"
@@ -24,7 +24,7 @@ type Policy struct {
 	fields    fieldNames
 	strip     bool
 	keys      []tokenKey
-	rewritten *lru.Cache[rewriteKey, schemas]
+	rewritten *otter.Cache[rewriteKey, schemas]
 }
 
 // Compile returns nil for a nil cfg. An empty cfg detects nothing, but opens tokens and seals their echoes.
@@ -47,7 +47,7 @@ func Compile(cfg *config.PII, keys *keyring.Keyring) (*Policy, error) {
 		p.patterns = append(p.patterns, compiled)
 	}
 	var err error
-	p.rewritten, err = lru.New[rewriteKey, schemas](cachedTools)
+	p.rewritten, err = otter.New(&otter.Options[rewriteKey, schemas]{MaximumSize: cachedTools})
 	return p, err
 }
 

@@ -31,10 +31,10 @@ func (p *Policy) Rewrite(tool strictjson.Value, digest string, grant Grant) stri
 		return tool.Raw()
 	}
 	key := rewriteKey{digest, strings.Join(grant.Classes, "\x00"), strings.Join(grant.Fields, "\x00")}
-	rewritten, cached := p.rewritten.Get(key)
+	rewritten, cached := p.rewritten.GetIfPresent(key)
 	if !cached {
 		if rewritten = p.relax(tool, grant); digest != "" && len(rewritten.input)+len(rewritten.output) <= cachedSize {
-			p.rewritten.Add(key, rewritten)
+			p.rewritten.Set(key, rewritten)
 		}
 	}
 	if rewritten == (schemas{}) {

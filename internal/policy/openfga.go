@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/maypok86/otter/v2"
 	openfga "github.com/openfga/go-sdk"
 	"github.com/openfga/go-sdk/client"
 	"github.com/openfga/go-sdk/telemetry"
@@ -28,13 +29,25 @@ var noTelemetry = &telemetry.Configuration{Metrics: &telemetry.MetricsConfigurat
 
 // relations asks OpenFGA.
 type relations struct {
-	config  *config.OpenFGA
-	client  *client.OpenFgaClient
-	answers answers
+	config *config.OpenFGA
+	client *client.OpenFgaClient
+	// answers has hashes for keys, so an entry's size does not depend on the caller.
+	answers *otter.Cache[string, answer]
+}
+
+const maxAnswers = 100_000
+
+type answer struct {
+	allowed bool
+	expires time.Time
 }
 
 // A question is everything but the tool that an answer depends on.
 type question struct{ subject, agent, tenant, server string }
+
+func (q question) key(tool string) string {
+	return store.Hash(q.subject, q.agent, q.tenant, q.server, tool)
+}
 
 func (c *compiler) relations(cfg *config.OpenFGA) *relations {
 	if cfg == nil {
@@ -60,7 +73,7 @@ func (c *compiler) relations(cfg *config.OpenFGA) *relations {
 	if err != nil {
 		c.report(cfg.Errorf("openfga needs an http or https url, and ids that are ULIDs: %v", err))
 	}
-	return &relations{config: cfg, client: fga}
+	return &relations{config: cfg, client: fga, answers: otter.Must(&otter.Options[string, answer]{MaximumSize: maxAnswers})}
 }
 
 // Related asks OpenFGA which of the tools the caller may call. It returns nil
@@ -91,8 +104,9 @@ func (r *relations) related(ctx context.Context, q question, tools []string) ([]
 	var open []int
 	var objects []string
 	for i, tool := range tools {
-		var known bool
-		if allowed[i], known = r.answers.get(q, tool); !known {
+		if known, _ := r.answers.GetIfPresent(q.key(tool)); time.Now().Before(known.expires) {
+			allowed[i] = known.allowed
+		} else {
 			open, objects = append(open, i), append(objects, "tool:"+fgaID(q.server+"/"+tool))
 		}
 	}
@@ -108,7 +122,7 @@ func (r *relations) related(ctx context.Context, q question, tools []string) ([]
 	}
 	for n, i := range open {
 		allowed[i] = fresh[n]
-		r.answers.put(q, tools[i], answer{fresh[n], expires})
+		r.answers.Set(q.key(tools[i]), answer{fresh[n], expires})
 	}
 	return allowed, nil
 }

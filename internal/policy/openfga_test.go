@@ -10,9 +10,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"toolpin/internal/decision"
-
 	"pgregory.net/rapid"
+
+	"toolpin/config"
+	"toolpin/internal/decision"
 )
 
 // These tests cover faults and caching. e2e/full/openfga asks the real server.
@@ -79,12 +80,13 @@ func TestServerWithoutOpenFGAAsksNothing(t *testing.T) {
 }
 
 func TestCacheStaysBounded(t *testing.T) {
-	var cache answers
+	cache := new(compiler).relations(&config.OpenFGA{}).answers
 	for i := range maxAnswers + 1 {
-		cache.put(question{}, fmt.Sprint(i), answer{})
+		cache.Set(question{}.key(fmt.Sprint(i)), answer{})
 	}
-	if len(cache.known) > maxAnswers {
-		t.Errorf("%d answers", len(cache.known))
+	cache.CleanUp()
+	if held := cache.EstimatedSize(); held > maxAnswers {
+		t.Errorf("%d answers", held)
 	}
 }
 

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"unicode/utf8"
 )
 
 var usual = Limits{Depth: 128, NumberLength: 256, ExponentDigits: 3}
@@ -85,12 +86,48 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	}
 }
 
+// escape matches each escape of a JSON text. Its group is a surrogate that has no partner.
+var escape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f])|\\.`)
+
+// isIJSON adds to the standard library's syntax check what RFC 7493 forbids: broken text, and duplicate keys.
+func isIJSON(text string) bool {
+	isUnpaired := func(match []string) bool { return match[1] != "" }
+	if !json.Valid([]byte(text)) || !utf8.ValidString(text) || slices.ContainsFunc(escape.FindAllStringSubmatch(text, -1), isUnpaired) {
+		return false
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	return hasUniqueKeys(decoder)
+}
+
+// hasUniqueKeys reads the next value, whose syntax is valid.
+func hasUniqueKeys(decoder *json.Decoder) bool {
+	start, _ := decoder.Token()
+	if _, nests := start.(json.Delim); !nests {
+		return true
+	}
+	for seen := map[json.Token]bool{}; decoder.More(); {
+		if start == json.Delim('{') {
+			key, _ := decoder.Token()
+			if seen[key] {
+				return false
+			}
+			seen[key] = true
+		}
+		if !hasUniqueKeys(decoder) {
+			return false
+		}
+	}
+	_, err := decoder.Token()
+	return err == nil
+}
+
 func agreesWithOracle(t failer, text string) {
 	v, err := ParseString(text, Ceiling)
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Limit != "" {
 		return
 	}
-	if valid := jsontext.Value(text).IsValid(); valid != (err == nil) {
+	if valid := isIJSON(text); valid != (err == nil) {
 		t.Fatalf("%q: valid for the oracle: %v; error: %v", text, valid, err)
 	}
 	if err != nil {
