@@ -234,3 +234,44 @@ func TestOpenedValueIsSealedWhenEchoedInMarkup(t *testing.T) {
 	lacks(t, reply.Body, "north", "star")
 	equal(t, "tokens", len(tokenPattern.FindAllString(reply.Body, -1)), 3)
 }
+
+func TestReplyThatItsTokensTakePastTheLimitIsWithheld(t *testing.T) {
+	t.Parallel()
+	const limit = 256 << 10
+	p, server := guarded(t, rig.Config("limits: {responseBytes: 256KiB}", `pii: {classes: [email], fields: [{class: born, names: [dob]}]}`), rig.Tool("read", ""))
+	result := func(r *rig.Seen, values int) string {
+		return r.Result(`{"content":[],"structuredContent":{"dob":[0` + strings.Repeat(",0", values) + `]}}`)
+	}
+	addresses := func(n int) string { return strings.Repeat("a@b.co,", n) }
+	server.Handle("read", func(w http.ResponseWriter, r *rig.Seen) { rig.WriteJSON(w, result(r, 4000)) })
+	reply, _ := server.Allows(p.Client, "read", "{}")
+	equal(t, "the tokens of a result that fits", len(tokenPattern.FindAllString(reply.Body, -1)), 4001)
+
+	for name, handler := range map[string]rig.Handler{
+		"a field": func(w http.ResponseWriter, r *rig.Seen) { rig.WriteJSON(w, result(r, 20_000)) },
+		"text": func(w http.ResponseWriter, r *rig.Seen) {
+			rig.WriteJSON(w, r.Result(rig.TextResult(addresses(20_000))))
+		},
+		"an event": func(w http.ResponseWriter, r *rig.Seen) {
+			wireAs(200, wireEvents, wireEvent(result(r, 20_000))).send(w, r)
+		},
+	} {
+		server.Handle("read", handler)
+		reply := p.Call("read", "{}")
+		equal(t, "the reason for "+name, reply.Reason(), "too_large")
+		contains(t, reply.Text(), "personal data", "limits.responseBytes")
+	}
+
+	notification := `{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"` + addresses(3000) + `"}}`
+	for name, response := range map[string]wireResponse{
+		"an error page":   wireAs(500, "text/plain", addresses(20_000)),
+		"an error's JSON": wireAs(500, "application/json", `{"detail":"`+addresses(20_000)+`"}`),
+		"comments":        wireAs(200, wireEvents, strings.Repeat(": a@b.co\n", 20_000)+"\n"),
+		"a batch":         wireAs(200, wireEvents, wireEvent("["+strings.Repeat(notification+",", 8)+notification+"]")),
+	} {
+		server.Handle("read", response.send)
+		if body := p.Call("read", "{}").Body; len(body) > limit || strings.Contains(body, "a@b.co") {
+			t.Errorf("%s: %d bytes, %d addresses", name, len(body), strings.Count(body, "a@b.co"))
+		}
+	}
+}

@@ -246,6 +246,7 @@ func (e *envelope) Replay(stored []byte, firstID string) *decision.Denial {
 	}
 	var reply wire.Edit
 	reply.Message, _ = wire.Read(value)
+	e.talk.sealer.begin(len(stored))
 	if d := e.talk.sealer.message(&reply, e.call); d != nil {
 		return d
 	}

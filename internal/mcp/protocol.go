@@ -36,8 +36,8 @@ func (p *Protocol) Awaits(from, until time.Time) bool { return p.sessions.Awaits
 // Begin implements [exchange.Protocol].
 func (p *Protocol) Begin(v *guard.Visit, headers header.List, host exchange.Host) exchange.Conversation {
 	t := &conversation{visit: v, headers: headers, host: host}
-	t.sealer = sealer{v, &t.stream}
-	t.checker = checker{v, &t.stream, p.listChanged}
+	t.sealer = sealer{visit: v, stream: &t.stream}
+	t.checker = checker{v, &t.stream, &t.sealer, p.listChanged}
 	t.stream = p.sessions.Open(v, headers, t.sealer.openEventID(headers.Get(lastEventHeader)))
 	return t
 }

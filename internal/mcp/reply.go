@@ -16,12 +16,13 @@ import (
 type checker struct {
 	visit       *guard.Visit
 	stream      *session.Stream
+	sealer      *sealer
 	listChanged func(server string)
 }
 
 func (k checker) seal(message *wire.Edit, c *session.Call) (d *decision.Denial) {
 	defer k.visit.DenyPanic(&d)
-	return sealer{k.visit, k.stream}.message(message, c)
+	return k.sealer.message(message, c)
 }
 
 // settle checks a reply, records the outcome of its call, and returns the text to send. c is nil if the reply matches no call.

@@ -37,10 +37,15 @@ func (t *conversation) Preview(body []byte) {
 	}
 }
 
-func (t *conversation) Seals() bool             { return t.sealer.policy() != nil }
-func (t *conversation) Text(text []byte) []byte { return t.sealer.text(text) }
+func (t *conversation) Seals() bool { return t.sealer.policy() != nil }
+
+func (t *conversation) Text(text []byte) []byte {
+	t.sealer.begin(len(text))
+	return t.sealer.text(text)
+}
 
 func (t *conversation) Document(text []byte, root strictjson.Value, fault *decision.Denial) []byte {
+	t.sealer.begin(len(text))
 	fault = cmp.Or(fault, t.checkLength(root))
 	if fault != nil {
 		if isPlainError := !t.stream.Succeeded() && !wire.MayHoldMessage(text); isPlainError {
@@ -87,6 +92,7 @@ func (t *conversation) Event(event *sse.Event, out *exchange.Output) *decision.D
 			t.stream.NoteEvent(id)
 		}
 	}
+	t.sealer.begin(len(event.Raw))
 	t.sealer.fields(event)
 	switch {
 	case event.TooLarge:

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -23,13 +24,27 @@ const maxNamedTasks = 10_000
 type sealer struct {
 	visit  *guard.Visit
 	stream *session.Stream
+	// room is how many bytes tokens may still add to the body or event in hand.
+	room int
 }
 
-func (s sealer) policy() *pii.Policy { return s.visit.Terms().PII() }
-func (s sealer) tenant() string      { return s.visit.Identity().Tenant }
+func (s *sealer) policy() *pii.Policy { return s.visit.Terms().PII() }
+func (s *sealer) tenant() string      { return s.visit.Identity().Tenant }
+
+// begin starts on a body or an event of this size. Sealed, all of it must stay within the limit for a reply.
+func (s *sealer) begin(size int) { s.room = max(int(s.visit.Limits.ResponseBytes)-size, 0) }
+
+func (s *sealer) recipient(opened pii.Opened) pii.Recipient {
+	return pii.Recipient{Tenant: s.tenant(), Opened: opened, Room: &s.room}
+}
+
+func (s *sealer) outgrown() *decision.Denial {
+	return decision.Exceeds("With its personal data sealed into tokens, the server's reply", "limits.responseBytes", s.visit.Limits.ResponseBytes).
+		Because("limits.responseBytes, once personal data is sealed")
+}
 
 // message seals JSON-RPC. c is its call, if it has one.
-func (s sealer) message(m *wire.Edit, c *session.Call) *decision.Denial {
+func (s *sealer) message(m *wire.Edit, c *session.Call) *decision.Denial {
 	if s.policy() == nil {
 		return nil
 	}
@@ -39,8 +54,9 @@ func (s sealer) message(m *wire.Edit, c *session.Call) *decision.Denial {
 		return decision.BadResponse("it names more than 10,000 tasks")
 	}
 	opened, d := s.stream.Echoable(c, tasks)
-	if d == nil {
-		s.policy().Seal(m.Value, s.tenant(), opened, &m.Patch)
+	if d == nil && !s.policy().Seal(m.Value, wire.Layout, s.recipient(opened), &m.Patch) {
+		m.Patch = strictjson.Patch{}
+		return s.outgrown()
 	}
 	return d
 }
@@ -63,35 +79,36 @@ func tasksIn(m *wire.Message, c *session.Call) []string {
 }
 
 // text seals what is not JSON, such as an error page. It returns nothing if it cannot.
-func (s sealer) text(text []byte) []byte {
+func (s *sealer) text(text []byte) []byte {
 	if s.policy() == nil || len(text) == 0 {
 		return text
 	}
 	opened, d := s.stream.Echoable(nil, nil)
-	if d != nil {
-		s.visit.Withhold(nil, d)
-		return nil
+	if d == nil {
+		if sealed, fits := s.policy().SealText(string(text), s.recipient(opened)); fits {
+			return []byte(sealed)
+		}
 	}
-	return []byte(s.policy().SealText(string(text), s.tenant(), opened))
+	s.visit.Withhold(nil, cmp.Or(d, s.outgrown()))
+	return nil
 }
 
 // foreign seals JSON that is not JSON-RPC. It returns nothing if it cannot.
-func (s sealer) foreign(value strictjson.Value) string {
+func (s *sealer) foreign(value strictjson.Value) string {
 	if s.policy() == nil {
 		return value.Raw()
 	}
-	var wrapper wire.Edit
-	wrapper.Value, _ = strictjson.ParseString(`{"error":{"data":`+value.Raw()+`}}`, strictjson.Ceiling)
-	if d := s.message(&wrapper, nil); d != nil {
-		s.visit.Withhold(nil, d)
-		return ""
+	var patch strictjson.Patch
+	opened, d := s.stream.Echoable(nil, nil)
+	if d == nil && s.policy().Seal(value, nil, s.recipient(opened), &patch) {
+		return strictjson.View(patch.Apply(value))
 	}
-	wrapper.Apply()
-	return wrapper.Value.Get("error").Get("data").Raw()
+	s.visit.Withhold(nil, cmp.Or(d, s.outgrown()))
+	return ""
 }
 
 // elements seals a long array of plain data as one value, and returns its elements if that changed any.
-func (s sealer) elements(array strictjson.Value) (elements []string, changed bool) {
+func (s *sealer) elements(array strictjson.Value) (elements []string, changed bool) {
 	text := s.foreign(array)
 	if text == array.Raw() {
 		return nil, false
@@ -105,7 +122,7 @@ func (s sealer) elements(array strictjson.Value) (elements []string, changed boo
 }
 
 // fields seals all of an event but its data. A field that cannot be sealed is left empty.
-func (s sealer) fields(event *sse.Event) {
+func (s *sealer) fields(event *sse.Event) {
 	if s.policy() == nil {
 		return
 	}
@@ -114,28 +131,26 @@ func (s sealer) fields(event *sse.Event) {
 		if word := strings.TrimSpace(text); name == "event" && (word == "message" || word == "endpoint") {
 			return text
 		}
-		opened, d := echoable()
-		switch {
-		case d != nil && name == "event":
-			// Clients take an event with no name for a message.
-			return "withheld"
-		case d != nil:
-			return ""
-		case name == "id":
-			return s.policy().SealEventID(text, s.tenant(), opened)
-		default:
-			return s.policy().SealText(text, s.tenant(), opened)
+		seal := (*pii.Policy).SealText
+		if name == "id" {
+			seal = (*pii.Policy).SealEventID
 		}
+		if opened, d := echoable(); d == nil {
+			if sealed, fits := seal(s.policy(), text, s.recipient(opened)); fits {
+				return sealed
+			}
+		}
+		if name == "event" {
+			return "withheld" // Clients take an event with no name for a message.
+		}
+		return ""
 	})
 }
 
 // openEventID returns the server's own id for one that a client sent.
-func (s sealer) openEventID(sent string) string {
+func (s *sealer) openEventID(sent string) string {
 	if s.policy() == nil || sent == "" {
 		return sent
 	}
-	if id, sealed := s.policy().OpenEventID(sent, s.tenant()); sealed {
-		return id
-	}
-	return sent
+	return s.policy().OpenEventID(sent, s.tenant())
 }

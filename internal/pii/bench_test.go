@@ -62,9 +62,9 @@ func BenchmarkSeal(b *testing.B) {
 				var patch strictjson.Patch
 				b.SetBytes(int64(len(w.message)))
 				b.ReportAllocs()
-				v, start := parse(w.message), processorTime()
+				v, to, start := parse(w.message), roomy(tenant, nil), processorTime()
 				for b.Loop() {
-					p.Seal(v, tenant, nil, &patch)
+					p.Seal(v, nil, to, &patch)
 					if !patch.Empty() {
 						b.Fatal("found ", marked.FindString(shown(string(patch.Apply(v)))))
 					}

@@ -21,7 +21,7 @@ func TestDetectors(t *testing.T) {
 		"2027-01-01 10:30:00, 01-02-2027 10, 1798779539 and 1798779539123456, 192.168.100.2000, +12345678.90, 100 200 300 4000",
 		"550e8400-e29b-41d4-a716-446655440000 git@example.com:a/b.git logo@2x.png pkg@1.2.3 @scope/name phone_verified_at: 1798779539",
 	} {
-		if got := shown(full.SealText(marked.ReplaceAllString(want, "$1"), tenant, nil)); got != want {
+		if got := shown(sealText(full, marked.ReplaceAllString(want, "$1"), tenant, nil)); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}

@@ -8,19 +8,19 @@ import (
 
 const longestAddress = 254
 
-// findEmails appends the addresses in text.
-func findEmails(found []span, text string) []span {
-	for sign := indexFrom(text, 0, '@'); sign < len(text); sign = indexFrom(text, sign+1, '@') {
+// findEmails adds the addresses.
+func findEmails(found *finds) {
+	text := found.text
+	for sign := indexFrom(text, 0, '@'); sign < len(text) && !found.tooMany; sign = indexFrom(text, sign+1, '@') {
 		// A decorator or a mention.
 		if at(text, sign-1) <= ' ' {
 			continue
 		}
 		start, end := localStart(text, sign), domainEnd(text, sign+1)
 		if start < sign && end > 0 && !isRemote(text, start, sign, end) {
-			found = append(found, spanOf(text, start, end, "email"))
+			found.add(spanOf(text, start, end, "email"))
 		}
 	}
-	return found
 }
 
 // isSpaced reports whether r is a letter of a script that puts spaces between words.

@@ -61,10 +61,10 @@ func (f *fieldNames) within(class, key string) string {
 	return class
 }
 
-// find appends the values of named fields in text that need not be JSON: after a
+// find adds the values of named fields in text that need not be JSON: after a
 // quoted key anywhere, as in a fenced block or a cut-off document, or on a `key: value` line.
-func (f *fieldNames) find(found []span, text string) []span {
-	for from := 0; len(f.classes) > 0; {
+func (f *fieldNames) find(found *finds) {
+	for text, from := found.text, 0; len(f.classes) > 0; {
 		colon := strings.IndexByte(text[from:], ':')
 		if colon < 0 {
 			break
@@ -74,11 +74,11 @@ func (f *fieldNames) find(found []span, text string) []span {
 		if class := f.classOf(key); class != "" {
 			if value := valueAfter(text, from, quoted); value.start < value.end {
 				value.Class = class
-				found, from = append(found, value), value.end
+				found.add(value)
+				from = value.end
 			}
 		}
 	}
-	return found
 }
 
 func (f *fieldNames) keyBefore(lead string) (key string, quoted bool) {

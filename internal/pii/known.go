@@ -81,8 +81,9 @@ func appendLower(dst []byte, text string) []byte {
 	return dst
 }
 
-// find takes text, and the same in lower case.
-func (k *knownValues) find(found []span, text, lowered string) []span {
+// find takes the text in lower case.
+func (k *knownValues) find(found *finds, lowered string) {
+	text := found.text
 	for i := 0; i < len(lowered); i++ {
 		if !k.first[lowered[i]] {
 			continue
@@ -94,10 +95,10 @@ func (k *knownValues) find(found []span, text, lowered string) []span {
 			end = i + len(v.Text)
 		}
 		if end > i {
-			found, i = append(found, spanOf(text, i, end, v.Class)), end-1
+			found.add(spanOf(text, i, end, v.Class))
+			i = end - 1
 		}
 	}
-	return found
 }
 
 func (k *knownValues) longestPrefix(text string) knownValue {

@@ -117,7 +117,7 @@ func TestWhatOnlyLooksLikeAnEscapeIsNotDecoded(t *testing.T) {
 }
 
 func TestSpelledValueOpensPlainlyInAnyOtherPlace(t *testing.T) {
-	sealed := full.SealText("/call?to=%2B1%20415%20555%200142&n=1", tenant, nil)
+	sealed := sealText(full, "/call?to=%2B1%20415%20555%200142&n=1", tenant, nil)
 	token := strings.TrimSuffix(strings.TrimPrefix(sealed, "/call?to="), "&n=1")
 	for text, want := range map[string]string{
 		token:                        "+1 415 555 0142",
@@ -130,13 +130,13 @@ func TestSpelledValueOpensPlainlyInAnyOtherPlace(t *testing.T) {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
-	if again := full.SealText("GET /v2/call?to=%2B1%20415%20555%200142 200", tenant, nil); !strings.Contains(again, token) {
+	if again := sealText(full, "GET /v2/call?to=%2B1%20415%20555%200142 200", tenant, nil); !strings.Contains(again, token) {
 		t.Errorf("one value after one lead-in has two tokens: %s", again)
 	}
 }
 
 func TestJSONTakenOutOfProseIsNotEscapedTwice(t *testing.T) {
-	sealed := full.SealText(`see {"note":"ring her on (415)\u00a0555-0142"}`, tenant, nil)
+	sealed := sealText(full, `see {"note":"ring her on (415)\u00a0555-0142"}`, tenant, nil)
 	if got := writtenBack(t, strings.TrimPrefix(sealed, "see ")); parse(got).Get("note").Text() != "ring her on (415)\u00a0555-0142" {
 		t.Error(got)
 	}

@@ -23,8 +23,9 @@ type run struct {
 // fewestDigits is the length of a local telephone number.
 const fewestDigits = 7
 
-// findNumbers appends the SSNs, card numbers, IBANs and telephone numbers in text.
-func findNumbers(found []span, text, key string, wanted classSet) []span {
+// findNumbers adds the SSNs, card numbers, IBANs and telephone numbers.
+func findNumbers(found *finds, key string, wanted classSet) {
+	text := found.text
 	var r run
 	for i := nextDigit(text, 0); i < len(text); i = nextDigit(text, i) {
 		if end := uuidEnd(text, i); end > 0 {
@@ -34,7 +35,8 @@ func findNumbers(found []span, text, key string, wanted classSet) []span {
 		if isLetter(at(text, i-1)) {
 			if wanted&iban != 0 && isLetter(at(text, i-2)) && !isAlnum(at(text, i-3)) {
 				if end := ibanEnd(text, i-2); end > 0 {
-					found, i = append(found, spanOf(text, i-2, end, "iban")), end
+					found.add(spanOf(text, i-2, end, "iban"))
+					i = end
 					continue
 				}
 			}
@@ -60,10 +62,10 @@ func findNumbers(found []span, text, key string, wanted classSet) []span {
 			i = compoundEnd(text, r.end[0])
 			continue
 		}
-		found = append(found, r.span(groups, class))
-		i = found[len(found)-1].end
+		value := r.span(groups, class)
+		found.add(value)
+		i = value.end
 	}
-	return found
 }
 
 func (r *run) read(text string, i int) {

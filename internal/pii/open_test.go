@@ -65,7 +65,7 @@ func TestTokensOpenOnlyWhereGranted(t *testing.T) {
 		{full, Grant{}, `{"a":` + token + `}`, false},
 		{full, Grant{Classes: []string{"email"}}, `{"a":` + token + `}`, false},
 		{full, everything, `{` + token + `:1}`, false},
-		{full, everything, `{"a":"` + full.SealText(anSSN, "other", nil) + `"}`, false},
+		{full, everything, `{"a":"` + sealText(full, anSSN, "other", nil) + `"}`, false},
 		{nil, everything, `{"a":[{"b":"\u0065` + token[2:] + `}]}`, false},
 		{nil, everything, `{` + token + `:1}`, false},
 	} {

@@ -48,14 +48,15 @@ func (p *pattern) mayMatch(text string) bool {
 	return strings.Contains(text, p.literal) || strings.Contains(text, `\u`)
 }
 
-func (p *pattern) find(found []span, text string) []span {
-	if !strings.Contains(text, p.literal) {
-		return found
+func (p *pattern) find(found *finds) {
+	if !strings.Contains(found.text, p.literal) {
+		return
 	}
-	for _, match := range p.regex.FindAllStringIndex(text, -1) {
+	matches := p.regex.FindAllStringIndex(found.text, found.capacity())
+	found.tooMany = found.tooMany || len(matches) == found.capacity()
+	for _, match := range matches {
 		if match[0] < match[1] {
-			found = append(found, spanOf(text, match[0], match[1], p.class))
+			found.add(spanOf(found.text, match[0], match[1], p.class))
 		}
 	}
-	return found
 }

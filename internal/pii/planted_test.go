@@ -168,7 +168,7 @@ func TestRandomCardsAfterTheirWordAreSealedWhole(t *testing.T) {
 	p := planter{rand.New(rand.NewPCG(5, 0))}
 	for range 500 {
 		number := p.card(p.pick("4### #### #### ####", "#### #### #### ####", "6### #### #### #### ###", "37## ###### #####"))
-		if got := full.SealText("card "+number, tenant, nil); got != "card "+tokenFor("card", number) {
+		if got := sealText(full, "card "+number, tenant, nil); got != "card "+tokenFor("card", number) {
 			t.Error(shown(got))
 		}
 	}

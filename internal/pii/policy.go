@@ -17,7 +17,7 @@ import (
 )
 
 // Policy is one server's `pii` section, compiled. It is safe for concurrent use.
-// A nil Policy seals and rewrites nothing, and refuses every token.
+// A nil Policy rewrites nothing, refuses every token, and cannot seal.
 type Policy struct {
 	detected  classSet
 	patterns  []pattern

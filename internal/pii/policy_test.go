@@ -40,7 +40,7 @@ func parse(text string) strictjson.Value {
 }
 
 func tokenFor(class, text string) string {
-	return string(full.appendToken(nil, tenant, Value{class, text}))
+	return string(full.appendToken(nil, tenant, Value{class, text}, spelling{}))
 }
 
 // shown spells each token as <class:value>.
@@ -79,10 +79,10 @@ func TestTokenFormatIsFrozen(t *testing.T) {
 func TestTokensBelongToATenantAndOutliveRotation(t *testing.T) {
 	token := tokenFor("ssn", anSSN)
 	rotated := must(Compile(&config.PII{Classes: builtIn}, must(ring.Rotate())))
-	if v, _ := rotated.openToken(token, tenant); v.Text != anSSN || rotated.SealText(anSSN, tenant, nil) == token {
+	if v, _ := rotated.openToken(token, tenant); v.Text != anSSN || sealText(rotated, anSSN, tenant, nil) == token {
 		t.Error("after rotation, old tokens open and new ones use the new key")
 	}
-	if _, key := full.openToken(token, "other"); key != nil || full.SealText(anSSN, "other", nil) == token {
+	if _, key := full.openToken(token, "other"); key != nil || sealText(full, anSSN, "other", nil) == token {
 		t.Error("another tenant shares the token")
 	}
 	if _, key := must(Compile(&config.PII{}, keyring.Generate())).openToken(token, tenant); key != nil {

@@ -29,7 +29,7 @@ func TestPrecisionAndRecall(t *testing.T) {
 	}
 	classes := map[string]string{"US_SSN": "ssn", "CREDIT_CARD": "card", "IBAN_CODE": "iban", "EMAIL_ADDRESS": "email", "PHONE_NUMBER": "phone"}
 	labelled, found, right := map[string]int{}, map[string]int{}, map[string]int{}
-	s := detectors.newSealer("", tenant, nil)
+	s := detectors.newSealer("", roomy(tenant, nil))
 	defer s.release()
 	for _, sentence := range sentences {
 		spans, runes := s.find(sentence.Text, ""), []rune(sentence.Text)

@@ -11,16 +11,28 @@ import (
 	"toolpin/internal/strictjson"
 )
 
+// A Recipient is whom a message is sealed for.
+type Recipient struct {
+	Tenant string
+	// Opened holds the values that the server may repeat.
+	Opened Opened
+	// Room is how many bytes tokens may add. Sealing lowers it, so that messages which travel together share it.
+	Room *int
+}
+
 // A sealer works on one message.
 type sealer struct {
 	*Policy
 	tenant string
+	// room is how many bytes tokens may still add. Once it is negative, nothing more is sealed.
+	room   int
 	wanted classSet
 	// known holds the opened values and, once learned, those of the message's named fields.
 	known knownValues
 	// opened is known without the learned values, which are no reason to change a key.
 	opened  []knownValue
 	noted   []Value
+	isNoted map[Value]bool
 	nesting int
 	// patterns holds those that may match in this message.
 	patterns []*pattern
@@ -36,9 +48,9 @@ type scratch struct {
 
 var sealers = sync.Pool{New: func() any { return &sealer{scratch: new(scratch)} }}
 
-func (p *Policy) newSealer(text, tenant string, opened Opened) *sealer {
+func (p *Policy) newSealer(text string, to Recipient) *sealer {
 	s := sealers.Get().(*sealer)
-	s.Policy, s.tenant, s.wanted = p, tenant, p.detected
+	s.Policy, s.tenant, s.room, s.wanted = p, to.Tenant, *to.Room, p.detected
 	s.patterns = s.patterns[:0]
 	for i := range p.patterns {
 		if p.patterns[i].mayMatch(text) {
@@ -46,10 +58,10 @@ func (p *Policy) newSealer(text, tenant string, opened Opened) *sealer {
 		}
 	}
 	// A server may echo a value in another layout, which its class's detector finds.
-	for _, v := range opened {
+	for _, v := range to.Opened {
 		s.wanted |= setOf(v.Class)
 	}
-	s.known.add(opened, false)
+	s.known.add(to.Opened, false)
 	s.opened = slices.Clone(s.known.values)
 	return s
 }
@@ -59,40 +71,59 @@ func (s *sealer) release() {
 	sealers.Put(s)
 }
 
-// Seal adds to patch the edits that seal a JSON-RPC message from a server. It
-// reads the message as given, so apply any earlier edits first.
-func (p *Policy) Seal(message strictjson.Value, tenant string, opened Opened, patch *strictjson.Patch) {
-	if p == nil {
-		return
-	}
-	s := p.newSealer(message.Raw(), tenant, opened)
+// Seal adds to patch the edits that seal a message from a server. With a nil layout, all of it is data.
+// It reads the message as given, so apply any earlier edits first. Unless its tokens fit, the message must not be sent.
+func (p *Policy) Seal(message strictjson.Value, layout Layout, to Recipient, patch *strictjson.Patch) (fits bool) {
+	s := p.newSealer(message.Raw(), to)
 	defer s.release()
-	s.message(message, patch)
-	if s.learn() {
-		s.message(message, patch)
+	return s.run(to.Room, func() { s.part(message, "", Structure, layout, patch) })
+}
+
+// SealText returns text with its values sealed, or "" if their tokens do not fit.
+func (p *Policy) SealText(text string, to Recipient) (sealed string, fits bool) {
+	return p.sealText(text, to, func(s *sealer) string { return s.text(text, "") })
+}
+
+func (p *Policy) sealText(text string, to Recipient, pass func(*sealer) string) (sealed string, fits bool) {
+	s := p.newSealer(text, to)
+	defer s.release()
+	if !s.run(to.Room, func() { sealed = pass(s) }) {
+		return "", false
 	}
+	return cmp.Or(sealed, text), true
+}
+
+// run makes a pass, and another if that noted values.
+func (s *sealer) run(room *int, pass func()) (fits bool) {
+	pass()
+	if s.room >= 0 && len(s.noted) > 0 {
+		s.known.add(s.noted, true)
+		s.room = *room
+		pass()
+	}
+	*room = max(s.room, 0)
+	return s.room >= 0
 }
 
 // note keeps a named field's value, since prose elsewhere in the message may repeat it.
 func (s *sealer) note(v Value) {
-	if len(v.Text) >= shortestPart {
-		s.noted = append(s.noted, Value{v.Class, strings.Clone(v.Text)})
+	if len(v.Text) < shortestPart || s.isNoted[v] {
+		return
 	}
+	if s.isNoted == nil {
+		s.isNoted = map[Value]bool{}
+	}
+	v.Text = strings.Clone(v.Text)
+	s.noted, s.isNoted[v] = append(s.noted, v), true
 }
 
 // noteHinted keeps a string that its key shows to be a value, since a copy in text may lack that key.
 func (s *sealer) noteHinted(v strictjson.Value, key string) {
 	if hintBefore(key, "") != 0 {
-		for _, found := range findNumbers(nil, v.Text(), key, s.wanted) {
+		for _, found := range (s.wanted &^ email).in(v.Text(), key) {
 			s.note(found.Value)
 		}
 	}
-}
-
-// learn reports whether there are noted values, which call for a second pass.
-func (s *sealer) learn() bool {
-	s.known.add(s.noted, true)
-	return len(s.noted) > 0
 }
 
 // data seals a value that has no protocol fields. key is the nearest key above it,
@@ -100,7 +131,10 @@ func (s *sealer) learn() bool {
 func (s *sealer) data(v strictjson.Value, key, class string, patch *strictjson.Patch) {
 	switch v.Kind() {
 	case strictjson.Object:
-		s.object(v, key, class, patch)
+		s.keysOf(v, patch)
+		for below, member := range v.Members() {
+			s.data(member, telling(below, key), s.fields.within(class, below), patch)
+		}
 	case strictjson.Array:
 		for element := range v.Elements() {
 			s.data(element, key, class, patch)
@@ -113,34 +147,42 @@ func (s *sealer) data(v strictjson.Value, key, class string, patch *strictjson.P
 			s.noteHinted(v, key)
 		}
 	case strictjson.Number:
-		raw := v.Raw()
-		if class == "" {
-			class = s.classOfNumber(raw, key)
-		}
-		if class != "" {
-			s.whole(v, Value{class, raw}, patch)
+		if class := s.classOfNumber(v.Raw(), key, class); class != "" {
+			s.whole(v, Value{class, v.Raw()}, patch)
 		}
 	}
 }
 
-func (s *sealer) classOfNumber(raw, key string) string {
+// classOfNumber takes the class of the named field that the number lies in, if any.
+func (s *sealer) classOfNumber(raw, key, class string) string {
 	var spans []span
-	if len(s.known.values)+len(s.patterns) > 0 {
+	switch {
+	case class != "":
+	case len(s.known.values)+len(s.patterns) > 0:
 		spans = s.find(raw, key)
-	} else if len(raw) >= fewestDigits && strings.IndexByte(raw, '.') < 0 {
-		spans = findNumbers(nil, raw, key, s.wanted)
+	case len(raw) >= fewestDigits && strings.IndexByte(raw, '.') < 0:
+		spans = (s.wanted &^ email).in(raw, key)
 	}
 	if len(spans) == 0 {
-		return ""
+		return class
 	}
 	return spans[0].Class
 }
 
 func (s *sealer) whole(v strictjson.Value, value Value, patch *strictjson.Patch) {
-	if _, sealed := s.openToken(value.Text, s.tenant); value.Text != "" && sealed == nil {
-		s.note(value)
-		patch.Replace(v, strictjson.Quote(strictjson.View(s.appendToken(nil, s.tenant, value))))
+	if value.Text == "" || s.room < 0 || s.isToken(value.Text) {
+		return
 	}
+	token := strictjson.Quote(strictjson.View(s.appendToken(nil, s.tenant, value, spelling{})))
+	s.room -= len(token) - len(v.Raw())
+	s.note(value)
+	patch.Replace(v, token)
+}
+
+// isToken reports whether text is one of the tenant's own tokens, which a server may have kept.
+func (s *sealer) isToken(text string) bool {
+	_, key := s.openToken(text, s.tenant)
+	return key != nil
 }
 
 // content is v.Text() in memory that the next call at this nesting reuses.
@@ -157,25 +199,6 @@ func (s *sealer) content(v strictjson.Value) string {
 	return strictjson.View(*buffer)
 }
 
-func (s *sealer) object(v strictjson.Value, above, class string, patch *strictjson.Patch) {
-	if s.hasValueInKey(v) {
-		patch.Replace(v, s.rekeyed(v, above, class))
-		return
-	}
-	for key, member := range v.Members() {
-		s.data(member, telling(key, above), s.fields.within(class, key), patch)
-	}
-}
-
-func (s *sealer) hasValueInKey(v strictjson.Value) bool {
-	for key := range v.Members() {
-		if s.mayHoldValue(key) && s.key(key) != "" {
-			return true
-		}
-	}
-	return false
-}
-
 // telling returns the key that says what a value is: in {"phone":{"number":…}}, the upper one.
 func telling(key, above string) string {
 	if key == "number" || key == "value" {
@@ -184,39 +207,50 @@ func telling(key, above string) string {
 	return key
 }
 
+func (s *sealer) keysOf(object strictjson.Value, patch *strictjson.Patch) {
+	var taken map[string]int
+	for key := range object.Keys() {
+		sealed := s.key(key)
+		if sealed == "" {
+			continue
+		}
+		if taken == nil {
+			taken = map[string]int{}
+			for other := range object.Members() {
+				taken[other] = 1
+			}
+		}
+		// Two spellings of one value have one token, and a repeated key would lose a member.
+		unique := sealed
+		for ; taken[unique] > 0; taken[sealed]++ {
+			unique = sealed + strings.Repeat("_", taken[sealed])
+		}
+		taken[unique] = 1
+		s.room -= len(unique) - len(sealed)
+		patch.Replace(key, strictjson.Quote(unique))
+	}
+}
+
 // key returns "" for a key with nothing to seal.
-func (s *sealer) key(key string) string {
+func (s *sealer) key(key strictjson.Value) string {
+	if len(s.opened)+len(s.patterns) == 0 && isName(key.Raw()) {
+		return ""
+	}
 	all := s.known.values
 	s.known.values = s.opened
-	sealed := s.text(key, "")
+	sealed := s.text(key.Text(), "")
 	s.known.values = all
 	return sealed
 }
 
-var nameBytes = tableOf(capitals + smalls + "_")
+var nameBytes = tableOf(capitals + smalls + `_"`)
 
-func (s *sealer) mayHoldValue(key string) bool {
-	for i := range len(key) {
-		if nameBytes[key[i]] == 0 {
-			return true
+// isName reports whether a JSON string has only letters and underscores, and so no value of a built-in class.
+func isName(raw string) bool {
+	for i := range len(raw) {
+		if nameBytes[raw[i]] == 0 {
+			return false
 		}
 	}
-	return len(s.opened)+len(s.patterns) > 0
-}
-
-// rekeyed writes an object anew, because a patch cannot change a key.
-func (s *sealer) rekeyed(v strictjson.Value, above, class string) string {
-	out, taken := []byte{'{'}, map[string]bool{}
-	for key, member := range v.Members() {
-		var patch strictjson.Patch
-		s.data(member, telling(key, above), s.fields.within(class, key), &patch)
-		// Two spellings of one value have one token, and a repeated key would lose a member.
-		for key = cmp.Or(s.key(key), key); taken[key]; {
-			key += "_"
-		}
-		taken[key] = true
-		out = append(append(append(strictjson.AppendString(out, key), ':'), patch.Apply(member)...), ',')
-	}
-	out[len(out)-1] = '}'
-	return strictjson.View(out)
+	return true
 }

@@ -8,6 +8,28 @@ import (
 	"toolpin/internal/strictjson"
 )
 
+// finds collects the spans of one text, in bounded memory.
+type finds struct {
+	text  string
+	spans []span
+	// most is how many disjoint spans there is room for. With more, tooMany is set and spans stops growing.
+	most    int
+	tooMany bool
+}
+
+// capacity leaves room for overlapping spans, so that merges are rare.
+func (f *finds) capacity() int { return f.most + f.most/4 + 16 }
+
+func (f *finds) add(found span) {
+	if len(f.spans) == f.capacity() && !f.tooMany {
+		f.spans = merge(f.spans, f.text)
+		f.tooMany = len(f.spans) > f.most
+	}
+	if !f.tooMany {
+		f.spans = append(f.spans, found)
+	}
+}
+
 // find returns the ordered, disjoint spans to seal. Their values last until the next search.
 // A token ends at the first character that is not Base62, so each span also takes in the rest of its word.
 func (s *sealer) find(text, key string) []span {
@@ -24,6 +46,9 @@ func (s *sealer) find(text, key string) []span {
 // search looks at a text as it is written, and under each of its layers.
 // No one reading finds all: '%536-22-8145%' holds no escape, and %3D536-22-8145 does.
 func (s *sealer) search(outer reading, key string) []span {
+	if s.room < 0 {
+		return nil
+	}
 	l, inner := outer.peel(&s.readings[outer.level])
 	if l == noLayer {
 		return s.searchWritten(outer, key, true)
@@ -42,37 +67,51 @@ func (s *sealer) search(outer reading, key string) []span {
 }
 
 func (s *sealer) searchWritten(r reading, key string, detect bool) []span {
-	text := r.text
-	found := s.fields.find(nil, text)
-	for _, field := range found {
-		if !oneOf(at(field.Text, 0), "{[") {
+	if s.room < 0 {
+		return nil
+	}
+	// Every token is longer than its value by more than shortestToken.
+	found := finds{text: r.text, most: s.room / shortestToken}
+	s.fields.find(&found)
+	for _, field := range found.spans {
+		if !found.tooMany && !oneOf(at(field.Text, 0), "{[") {
 			s.note(field.Value)
 		}
 	}
 	if len(s.known.values) > 0 {
-		s.lowered = appendLower(s.lowered[:0], text)
-		found = s.known.find(found, text, strictjson.View(s.lowered))
+		s.lowered = appendLower(s.lowered[:0], r.text)
+		s.known.find(&found, strictjson.View(s.lowered))
 	}
-	if detect && len(text) >= len("a@b.cc") {
-		found = s.wanted.detect(found, text, key)
+	if detect && len(r.text) >= len("a@b.cc") {
+		s.wanted.find(&found, key)
 	}
 	if r.level > 0 {
-		s.addPatternsSeenIn(text)
+		s.addPatternsSeenIn(r.text)
 	}
 	for _, p := range s.patterns {
-		found = p.find(found, text)
+		p.find(&found)
 	}
-	return merge(found, text)
+	if found.tooMany {
+		s.room = -1
+		return nil
+	}
+	return merge(found.spans, r.text)
 }
 
-func (wanted classSet) detect(found []span, text, key string) []span {
+func (wanted classSet) find(found *finds, key string) {
 	if wanted&email != 0 {
-		found = findEmails(found, text)
+		findEmails(found)
 	}
 	if wanted&^email != 0 {
-		found = findNumbers(found, text, key, wanted)
+		findNumbers(found, key, wanted)
 	}
-	return found
+}
+
+// in returns the values of these classes in a text, as it is written.
+func (wanted classSet) in(text, key string) []span {
+	found := finds{text: text, most: len(text)}
+	wanted.find(&found, key)
+	return found.spans
 }
 
 // addPatternsSeenIn takes up the patterns whose literal a layer has hidden from the look at the whole message.
@@ -139,7 +178,7 @@ func runsIntoNeighbour(text string, element, joined span) bool {
 
 // isEvident reports whether a value is of a built-in class by its form alone, with no word before it.
 func (v Value) isEvident() bool {
-	found := setOf(v.Class).detect(nil, v.Text, "")
+	found := setOf(v.Class).in(v.Text, "")
 	return len(found) == 1 && found[0].Text == v.Text
 }
 

@@ -1,7 +1,6 @@
 package pii
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -23,23 +22,12 @@ func spanOf(text string, start, end int, class string) span {
 // deepestEscape is how many times JSON can lie inside a string of other JSON.
 const deepestEscape = 8
 
-// SealText returns text that is not JSON-RPC with its values sealed.
-func (p *Policy) SealText(text, tenant string, opened Opened) string {
-	if p == nil {
-		return text
-	}
-	s := p.newSealer(text, tenant, opened)
-	defer s.release()
-	sealed := s.text(text, "")
-	if s.learn() {
-		sealed = s.text(text, "")
-	}
-	return cmp.Or(sealed, text)
-}
-
-// text returns "" if there is nothing to seal.
+// text returns "" if there is nothing to seal, or no room.
 func (s *sealer) text(text, key string) string {
 	spans := s.find(text, key)
+	if s.room < 0 {
+		return ""
+	}
 	// A pattern may be anchored to a whole string, and then matches only inside the document.
 	if len(spans)+len(s.patterns) > 0 {
 		if doc := document(text); doc.Exists() && s.nesting < deepestEscape && !s.echoesStructure(spans) {
@@ -56,8 +44,13 @@ func (s *sealer) text(text, key string) string {
 		if i+1 < len(spans) {
 			rest = text[from:spans[i+1].start]
 		}
-		sealed = s.appendSpelled(sealed, s.tenant, found.Value, s.spellingOf(text[found.start:from], found.Value, strictjson.View(sealed), rest))
+		sealed = s.appendToken(sealed, s.tenant, found.Value, s.spellingOf(text[found.start:from], found.Value, strictjson.View(sealed), rest))
+		if len(sealed)-from > s.room {
+			s.room = -1
+			return ""
+		}
 	}
+	s.room -= len(sealed) - from
 	return strictjson.View(append(sealed, text[from:]...))
 }
 
@@ -91,21 +84,21 @@ func (s *sealer) embedded(text, key string, doc strictjson.Value) string {
 	s.nesting++
 	s.data(doc, key, "", &patch)
 	s.nesting--
-	if patch.Empty() {
+	if patch.Empty() || s.room < 0 {
 		return ""
 	}
 	start := strings.IndexAny(text, "{[")
 	return text[:start] + strictjson.View(patch.Apply(doc)) + text[start+len(doc.Raw()):]
 }
 
-// outsideTokens drops the spans that lie within one of the tenant's own tokens, which a server may have kept.
+// outsideTokens drops the spans that lie within one of the tenant's own tokens.
 func (s *sealer) outsideTokens(spans []span, text string) []span {
 	if len(spans) == 0 {
 		return nil
 	}
 	kept := spans[:0]
 	for start, end := range tokens(text) {
-		if _, key := s.openToken(text[start:end], s.tenant); key == nil {
+		if !s.isToken(text[start:end]) {
 			continue
 		}
 		for ; len(spans) > 0 && spans[0].end <= end; spans = spans[1:] {

@@ -75,12 +75,8 @@ func keyedHash(key []byte, tenant string, plain []byte) []byte {
 	return mac.Sum(nil)
 }
 
-func (p *Policy) appendToken(dst []byte, tenant string, v Value) []byte {
-	return p.appendSpelled(dst, tenant, v, spelling{})
-}
-
-// appendSpelled derives the nonce from tenant and content, so a nonce repeats only where the whole token does.
-func (p *Policy) appendSpelled(dst []byte, tenant string, v Value, written spelling) []byte {
+// appendToken derives the nonce from tenant and content, so a nonce repeats only where the whole token does.
+func (p *Policy) appendToken(dst []byte, tenant string, v Value, written spelling) []byte {
 	key, plain := &p.keys[len(p.keys)-1], append(written.encode(), v.encode()...)
 	nonce := keyedHash(key.nonces, tenant, plain)[:nonceSize]
 	head := append(binary.AppendUvarint(nil, uint64(key.id)), nonce...)
@@ -95,10 +91,13 @@ func (p *Policy) openToken(token, tenant string) (Value, *tokenKey) {
 
 func (p *Policy) openSpelled(token, tenant string) (Value, spelling, *tokenKey) {
 	body, current := strings.CutPrefix(token, prefix+format)
+	if !current {
+		return Value{}, spelling{}, nil
+	}
 	raw := decodeBase62(body)
 	id, n := binary.Uvarint(raw)
 	i := slices.IndexFunc(p.keys, func(key tokenKey) bool { return uint64(key.id) == id })
-	if !current || i < 0 || n <= 0 || len(raw) < n+nonceSize {
+	if i < 0 || n <= 0 || len(raw) < n+nonceSize {
 		return Value{}, spelling{}, nil
 	}
 	plain, err := p.keys[i].aead.Open(nil, raw[n:n+nonceSize], raw[n+nonceSize:], []byte(tenant))

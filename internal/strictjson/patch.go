@@ -24,7 +24,7 @@ type addition struct{ key, value string }
 // Empty reports whether there is no change.
 func (p *Patch) Empty() bool { return len(p.changed) == 0 }
 
-// Replace puts value in the place of v.
+// Replace puts value in the place of v, which may be one of [Value.Keys].
 func (p *Patch) Replace(v Value, value string) { p.put(v, edit{replacement: value}) }
 
 // Remove takes v out of its array or, with its key, out of its object.
@@ -80,8 +80,12 @@ func (p *Patch) mark(v Value) {
 	p.changed[v.index/64] |= 1 << (v.index % 64)
 }
 
+func (p *Patch) isChanged(index int32) bool {
+	return int(index/64) < len(p.changed) && p.changed[index/64]&(1<<(index%64)) != 0
+}
+
 func (p *Patch) removes(v Value) bool {
-	if int(v.index/64) >= len(p.changed) || p.changed[v.index/64]&(1<<(v.index%64)) == 0 {
+	if !p.isChanged(v.index) {
 		return false
 	}
 	_, edited := p.edits[v.index]
@@ -140,6 +144,9 @@ func (w *splicer) container(v Value, added []addition) {
 			from := previousEnd
 			if kept == 0 && head > v.index+1 {
 				from = nodes[head].start // The comma goes with the removed children before this one.
+			}
+			if head < child.index && w.isChanged(head) {
+				w.out, from = append(append(w.out, src[from:nodes[head].start]...), w.edits[head].replacement...), nodes[head].end
 			}
 			w.out = append(w.out, src[from:nodes[child.index].start]...)
 			w.value(child)
