@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -202,6 +203,9 @@ tools: {save: {dataClasses: [ssn, card, iban, email, phone]}}`), rig.Tool("read"
 		{"<td><b>", "kim</b>&#64;acme.example", "</td>", "kim@acme.example"},
 		{"ssn=3D", "536-22-=\r\n8145", "=20\r\n", ssn},
 		{`failed\n`, ssn, `\n`, ssn},
+		{"#033[31m", ssn, "#033[0m", ssn},
+		{"番号は", "５３６-２２-８１４５", "です", ssn},
+		{"card ", "4242 4242 4242 4242", " 428", "4242 4242 4242 4242"},
 	} {
 		text := c.before + c.written + c.after
 		for _, tool := range []string{"read", "save"} {
@@ -262,15 +266,21 @@ func TestReplyThatItsTokensTakePastTheLimitIsWithheld(t *testing.T) {
 		contains(t, reply.Text(), "personal data", "limits.responseBytes")
 	}
 
+	comments := strings.Repeat(": a@b.co\n", 20_000)
+	var compressed strings.Builder
+	zip := gzip.NewWriter(&compressed)
+	fmt.Fprint(zip, comments)
+	rig.Must(t, zip.Close())
 	notification := `{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"` + addresses(3000) + `"}}`
 	for name, response := range map[string]wireResponse{
-		"an error page":   wireAs(500, "text/plain", addresses(20_000)),
-		"an error's JSON": wireAs(500, "application/json", `{"detail":"`+addresses(20_000)+`"}`),
-		"comments":        wireAs(200, wireEvents, strings.Repeat(": a@b.co\n", 20_000)+"\n"),
-		"a batch":         wireAs(200, wireEvents, wireEvent("["+strings.Repeat(notification+",", 8)+notification+"]")),
+		"an error page":     wireAs(500, "text/plain", addresses(20_000)),
+		"an error's JSON":   wireAs(500, "application/json", `{"detail":"`+addresses(20_000)+`"}`),
+		"comments":          wireAs(200, wireEvents, "data: x\n"+comments+"\n"),
+		"compressed events": {200, wireEvents, compressed.String(), []string{"Content-Encoding", "gzip"}},
+		"a batch":           wireAs(200, wireEvents, wireEvent("["+strings.Repeat(notification+",", 8)+notification+"]")),
 	} {
 		server.Handle("read", response.send)
-		if body := p.Call("read", "{}").Body; len(body) > limit || strings.Contains(body, "a@b.co") {
+		if body := p.Call("read", "{}").Body; len(body) > limit+len(comments) || strings.Contains(body, "a@b.co") {
 			t.Errorf("%s: %d bytes, %d addresses", name, len(body), strings.Count(body, "a@b.co"))
 		}
 	}

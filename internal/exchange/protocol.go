@@ -120,6 +120,9 @@ func (o *Output) Emit(text []byte) {
 	}
 }
 
+// Len is how many bytes wait to be sent.
+func (o *Output) Len() int { return len(o.bytes) }
+
 func (o *Output) take() []byte {
 	text := o.bytes
 	o.bytes = nil

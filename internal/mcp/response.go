@@ -92,7 +92,7 @@ func (t *conversation) Event(event *sse.Event, out *exchange.Output) *decision.D
 			t.stream.NoteEvent(id)
 		}
 	}
-	t.sealer.begin(len(event.Raw))
+	t.sealer.begin(out.Len() + len(event.Raw))
 	t.sealer.fields(event)
 	switch {
 	case event.TooLarge:

@@ -24,14 +24,14 @@ const maxNamedTasks = 10_000
 type sealer struct {
 	visit  *guard.Visit
 	stream *session.Stream
-	// room is how many bytes tokens may still add to the body or event in hand.
+	// room is how many bytes tokens may still add to the piece in hand.
 	room int
 }
 
 func (s *sealer) policy() *pii.Policy { return s.visit.Terms().PII() }
 func (s *sealer) tenant() string      { return s.visit.Identity().Tenant }
 
-// begin starts on a body or an event of this size. Sealed, all of it must stay within the limit for a reply.
+// begin starts on what is sent in one piece, and has this size. Sealed, all of it must stay within the limit for a reply.
 func (s *sealer) begin(size int) { s.room = max(int(s.visit.Limits.ResponseBytes)-size, 0) }
 
 func (s *sealer) recipient(opened pii.Opened) pii.Recipient {

@@ -1,6 +1,9 @@
 package pii
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // cardGroups returns the most groups that make a card number. One number in ten passes
 // the Luhn check, so it also takes an issuer's prefix and length, or a hint.
@@ -15,6 +18,10 @@ func (r *run) cardGroups(hinted bool) (groups int) {
 		length := r.total[n-1]
 		if length >= 12 && r.endsAfter(n) && (hinted || issues(r.group(0)[:4], length, n > 1)) && luhn(r.text[r.start:r.end[n-1]]) {
 			groups = n
+			// What follows a number of the usual length is its security code or expiry.
+			if first := r.group(0)[:4]; issues(first, length, false) && !oftenLonger(first) {
+				break
+			}
 		}
 	}
 	return groups
@@ -40,6 +47,11 @@ func issues(first string, length int, grouped bool) bool {
 	default:
 		return false
 	}
+}
+
+// oftenLonger reports whether the network is UnionPay or Maestro, whose numbers commonly have 19 digits.
+func oftenLonger(first string) bool {
+	return slices.Contains([]string{"50", "56", "57", "58", "62", "63", "67"}, first[:2])
 }
 
 func luhn(number string) bool {
@@ -82,6 +94,9 @@ func ibanEnd(text string, start int) int {
 	for range length - 4 {
 		if kind, next := separatorAt(text, i); kind == ' ' || kind == '-' && !isAlnum(text[start+4]) {
 			i = next
+			if at(text, i) == ' ' {
+				i++
+			}
 		}
 		if !isAlnum(at(text, i)) {
 			return 0

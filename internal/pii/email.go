@@ -46,7 +46,7 @@ func localStart(text string, sign int) int {
 
 // isRoute reports whether the byte at i is the % of user%host@relay, and not of an escape or a wildcard.
 func isRoute(text string, i int) bool {
-	return text[i] == '%' && isAlnum(at(text, i-1)) && numberAfter(text[i:], "%", 2, 16) < 0
+	return text[i] == '%' && isAlnum(at(text, i-1)) && numberAfter(text[i:], "%", 2, 16) < 0 && numberAfter(text[i:], "%u", 4, 16) < 0
 }
 
 // domainEnd returns the end of the last label that can be a top-level domain, or 0.

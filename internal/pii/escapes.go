@@ -22,6 +22,10 @@ func (r *reader) backslashAt(i int) (char rune, size int) {
 		return controlCharacters[c], 2
 	case 'u':
 		return codePoint(rest)
+	case 'U':
+		if char = numberAfter(rest, `\U`, 8, 16); utf8.ValidRune(char) {
+			return char, len(`\U00000000`)
+		}
 	case 'x':
 		return encodedBytes(rest, `\x`, 2, 16)
 	case '0', '3':
@@ -65,23 +69,24 @@ func startsName(text string, i int) bool {
 	return isFolder || isUpper(word[0]) && !strings.ContainsAny(word, smalls)
 }
 
-// codePoint decodes \u00a0, a surrogate pair, or \u{a0}.
+// codePoint decodes \u00a0, a surrogate pair, or \u{a0}, and the same after a % in place of the backslash.
 func codePoint(text string) (char rune, size int) {
+	lead := text[:2]
 	if at(text, 2) == '{' {
 		length := strings.IndexByte(text[:min(len(text), len(`\u{10ffff}`))], '}') - len(`\u{`)
-		if char = numberAfter(text, `\u{`, length, 16); !utf8.ValidRune(char) {
+		if char = numberAfter(text, text[:3], length, 16); !utf8.ValidRune(char) {
 			return 0, 0
 		}
 		return char, length + len(`\u{}`)
 	}
-	first := numberAfter(text, `\u`, 4, 16)
+	first := numberAfter(text, lead, 4, 16)
 	switch {
 	case first < 0:
 		return 0, 0
 	case !utf16.IsSurrogate(first):
 		return first, 6
 	}
-	if pair := utf16.DecodeRune(first, numberAfter(text[6:], `\u`, 4, 16)); pair != utf8.RuneError {
+	if pair := utf16.DecodeRune(first, numberAfter(text[6:], lead, 4, 16)); pair != utf8.RuneError {
 		return pair, 12
 	}
 	return utf8.RuneError, 6
@@ -127,10 +132,14 @@ func encodedBytes(text, lead string, length, base int) (char rune, size int) {
 
 // webEscape decodes a character of a URL, or an entity of HTML.
 func webEscape(text string) (char rune, size int) {
-	if text[0] == '%' {
+	switch {
+	case text[0] == '&':
+		return entity(text)
+	case at(text, 1) == 'u':
+		return codePoint(text)
+	default:
 		return encodedBytes(text, "%", 2, 16)
 	}
-	return entity(text)
 }
 
 func entity(text string) (char rune, size int) {
@@ -157,7 +166,84 @@ func entity(text string) (char rune, size int) {
 	return 0, 0
 }
 
-// querySpaceAt decodes a + that follows a word in a query's value. After anything else, it starts a telephone number.
+// standInAt decodes what loggers, pagers and shells write in place of a character, and full-width forms.
+func (r *reader) standInAt(i int) (char rune, size int) {
+	rest := r.text[i:]
+	switch next := at(rest, 1); rest[0] {
+	case '#', '\\':
+		// No program writes a letter or a digit in octal, and rsyslog's # is only for control characters.
+		if char = numberAfter(rest, rest[:1], 3, 8); char >= 0 && (char < ' ' || rest[0] == '\\' && char <= '~' && !isAlnum(byte(char))) {
+			size = len(`\000`)
+		}
+	case '^':
+		if oneOf(next, "@GHIJLM") || next == '[' && oneOf(at(rest, 2), `[](\`) {
+			char, size = rune(next-'@'), 2
+		}
+	case '`':
+		if oneOf(next, "nrt") && !opensCode(r.text, i) {
+			char, size = controlCharacters[next], 2
+		}
+	case '[':
+		if i == 0 || i != r.escEnd {
+			return joint, strippedColour(rest)
+		}
+	default:
+		char, size = plainForm(rest)
+	}
+	if char == esc {
+		r.escEnd = i + size
+	}
+	return char, size
+}
+
+// opensCode reports whether the backtick at i is Markdown's, and not PowerShell's.
+func opensCode(text string, i int) bool {
+	closing := indexFrom(text, i+1, '`')
+	return !isAlnum(at(text, i-1)) && closing < len(text) && !isAlnum(at(text, closing+1))
+}
+
+// strippedColour returns the size of a colour code that has lost its ESC, with the [K that grep adds, or 0.
+func strippedColour(text string) int {
+	end := 1
+	for isDigit(at(text, end)) || at(text, end) == ';' {
+		end++
+	}
+	switch {
+	case at(text, end) != 'm':
+		return 0
+	case strings.HasPrefix(text[end:], "m[K"):
+		return end + len("m[K")
+	case end == 1:
+		return 0
+	default:
+		return end + 1
+	}
+}
+
+// plainForm decodes the picture of a control character, or a full-width character that can be part of a value.
+func plainForm(text string) (char rune, size int) {
+	char, size = utf8.DecodeRuneInString(text)
+	if char >= '␀' && char <= '␠' {
+		return char - '␀', size
+	}
+	if char += '!' - '！'; char >= '!' && char <= '~' && (isAlnum(byte(char)) || oneOf(byte(char), "+-.()@")) {
+		return char, size
+	}
+	return 0, 0
+}
+
+func doubtfulAt(text string, i int) (char rune, size int) {
+	switch {
+	case text[i] == '=':
+		return mailDigitsAt(text, i)
+	case at(text, i+1) == 'a':
+		return '\a', 2
+	default:
+		return 0, 0
+	}
+}
+
+// querySpaceAt decodes a +, or two, that follow a word in a query's value. After anything else, it starts a telephone number.
 func (r *reader) querySpaceAt(i int) (char rune, size int) {
 	last := i - 1
 	for last >= r.scanned && r.text[last] > ' ' && r.text[last] != '=' && r.text[last] != '>' {
@@ -167,7 +253,7 @@ func (r *reader) querySpaceAt(i int) (char rune, size int) {
 		r.inQuery = r.text[last] == '='
 	}
 	r.scanned = i
-	before, _ := utf8.DecodeLastRuneInString(r.text[:i])
+	before, _ := utf8.DecodeLastRuneInString(strings.TrimSuffix(r.text[:i], "+"))
 	if r.inQuery && (unicode.IsLetter(before) || unicode.IsDigit(before) || before == ')' || before == '.') {
 		return ' ', 1
 	}

@@ -19,15 +19,16 @@ const (
 	encodedWords
 	quotedPrintable
 	webEscapes
+	standIns
 	querySpaces
 	markup
-	// mailDigits is quoted-printable's =20 and the like. They come last, since most are a number's start: tel=202.
-	mailDigits
+	// doubtful escapes come last, since most are the start of a value: the =20 of tel=202, or the \a of corp\ann.
+	doubtful
 	noLayer
 )
 
 // deepestLayer bounds the layers that are taken off one text.
-const deepestLayer = deepestEscape + 7
+const deepestLayer = deepestEscape + 8
 
 var layers = [noLayer]struct {
 	// marks are the bytes that can start an escape.
@@ -35,18 +36,19 @@ var layers = [noLayer]struct {
 	// depth is the level from which the layer stays on, so that a deep nest of it leaves room for the others.
 	depth int
 }{
-	terminalCodes:   {"\x1b^\xc2", deepestLayer - 5},
-	backslashes:     {`\`, deepestLayer - 6},
-	encodedWords:    {"?", deepestLayer - 5},
-	quotedPrintable: {"=", deepestLayer - 4},
-	webEscapes:      {"%&", deepestLayer - 3},
+	terminalCodes:   {"\x1b\xc2", deepestLayer - 2},
+	backslashes:     {`\`, deepestLayer - 7},
+	encodedWords:    {"?", deepestLayer - 6},
+	quotedPrintable: {"=", deepestLayer - 5},
+	webEscapes:      {"%&", deepestLayer - 4},
+	standIns:        {"#^`\\[\xe2\xef", deepestLayer - 3},
 	querySpaces:     {"+", deepestLayer - 2},
 	markup:          {"<*_`\xc2\xe2", deepestLayer - 1},
-	mailDigits:      {"=", deepestLayer},
+	doubtful:        {`=\`, deepestLayer},
 }
 
 // A markSet has one bit for each of allMarks.
-type markSet uint16
+type markSet uint32
 
 // allMarks holds each layer's marks, once. markBits is indexed by a byte, and layerMarks by a layer.
 var allMarks, markBits, layerMarks = func() (all []byte, bits [256]markSet, ofLayer [noLayer]markSet) {
@@ -103,6 +105,8 @@ type reader struct {
 	ahead [8]int
 	// afterQuote is the place just after the text's first quotation mark, once it is known.
 	afterQuote int
+	// escEnd is the end of the latest stand-in for ESC.
+	escEnd int
 	// wordEnd is the end of the latest encoded word's text.
 	wordEnd int
 	// inQuery says that the word which reaches to scanned has an = in it.
@@ -163,12 +167,14 @@ func (r *reader) escapeAt(i int) (char rune, size int) {
 		return mailEscape(r.text[i:])
 	case webEscapes:
 		return webEscape(r.text[i:])
+	case standIns:
+		return r.standInAt(i)
 	case querySpaces:
 		return r.querySpaceAt(i)
 	case markup:
 		return markupAt(r.text, i)
 	default:
-		return mailDigitsAt(r.text, i)
+		return doubtfulAt(r.text, i)
 	}
 }
 

@@ -33,13 +33,16 @@ func expectRoundTrip(t *testing.T, text, want string, opened Opened) {
 
 func TestLongestReadingWins(t *testing.T) {
 	for _, want := range []string{
-		"card <card:4242 4242 4242 4242>", "card <card:4242-4242-4242-4242>", "card <card:4242 4242 4242 4242 428>",
+		"card <card:4242 4242 4242 4242>", "card <card:4242-4242-4242-4242>", "card <card:4242 4242 4242 4242> 428",
+		"<card:4242-4242-4242-4242-428>", "<card:4242 4242 4242 4241 008>",
 		"card <card:4242 4242 4242 4242> 18/27", "card <card:4242 4242 4242> today",
 		"<phone:+353 12 3456 789>", "<phone:+421 90 1234 567>", "phone <phone:123 45 6789 01>", "tel <phone:(030) 123 4567 89>",
 		"phone <phone:415-555-0142> 2027", "+<ssn:536-22-8145>", "+<card:378282246310005>",
 		"phone <phone:555 0100> <card:4242 4242 4242 4242>", "+44 <card:4242 4242 4242 4242>",
 		"<phone:+44 20 7946 4242> <card:4242 4242 4242 4242>", "<card:4242 4242 4242 4242> <card:4242 4242 4242 4242>",
 		"<email:4155550142@sms.example>",
+		"<phone:415  555  0142>", "<phone:(415)  555-0142>  12", "<phone:+442079460958>  12", "<phone:020 7946 0958>  12", "12  <phone:415 555 0142>",
+		"1  <card:4242 4242 4242 4242>", "4002  <card:4242 4242 4242 4242>", "SSN <ssn:536  22  8145>, <card:4242  4242  4242  4242> 12",
 	} {
 		expectRoundTrip(t, marked.ReplaceAllString(want, "$1"), want, nil)
 	}
@@ -109,6 +112,9 @@ func TestWhatOnlyLooksLikeAnEscapeIsNotDecoded(t *testing.T) {
 		"ssn=<ssn:201-22-8145> card=<card:4012888888881881> phone=<phone:2025550142> tel=<phone:202-555-0142> iban=<iban:DE89370400440532013000>",
 		"to=<email:24ann@acme.example> cc=<email:DEAN@acme.example>", "KEY=\n<ssn:536-22-8145>", "<email:_kim@acme.example>, <email:kim%corp@relay.example>",
 		`CORP\<email:nancy@acme.example> C:\Users\<email:tom@acme.example> C:\scans\<ssn:302-22-8145>.pdf`,
+		"`<email:nancy@acme.example>` or `<email:r2d2@acme.example>`", `corp\<email:alice@acme.example> C:\scans\<ssn:075-22-8145>.pdf`,
+		"[<email:mike@acme.example>] [<email:Kim@acme.example>]", "phone #<phone:0125550142>, #<phone:011 7946 0958>", "<ssn:536-22-8145>，１２",
+		"123  45  6789\n7  200  300  4000\n22  200  300  4000",
 		"card 4242 42** **** 4242, phone 415***0142, 200+300+4000, 415*555*0142, 536\t22\t8145, id=536_22_8145", "&#53622814; 100% <3 \x1b[38;5;208m",
 	} {
 		expectRoundTrip(t, marked.ReplaceAllString(want, "$1"), want, nil)

@@ -17,8 +17,6 @@ func terminalCode(text string) (char rune, size int) {
 	switch c := at(text, 1); {
 	case strings.HasPrefix(text, "\x1b[") || strings.HasPrefix(text, "\u009b"):
 		return joint, controlEnd(text, 2)
-	case strings.HasPrefix(text, "^[["):
-		return joint, controlEnd(text, 3)
 	case text[0] != esc:
 		return 0, 0
 	case oneOf(c, `]\`):

@@ -18,6 +18,8 @@ type run struct {
 	before [8]byte
 	// open says that more digits are attached to the last group.
 	open bool
+	// spaced says that two spaces part its groups.
+	spaced bool
 }
 
 // fewestDigits is the length of a local telephone number.
@@ -48,7 +50,7 @@ func findNumbers(found *finds, key string, wanted classSet) {
 			continue
 		}
 		r.read(text, i)
-		if r.groups == 0 || r.total[r.groups-1] < fewestDigits {
+		if r.groups == 0 || r.total[r.groups-1] < fewestDigits && !r.spaced {
 			i = compoundEnd(text, r.end[max(r.groups-1, 0)])
 			continue
 		}
@@ -69,7 +71,7 @@ func findNumbers(found *finds, key string, wanted classSet) {
 }
 
 func (r *run) read(text string, i int) {
-	r.text, r.start, r.groups, r.open = text, i, 0, false
+	r.text, r.start, r.groups, r.open, r.spaced = text, i, 0, false, false
 	var separator byte
 	for total := 0; ; {
 		from := i
@@ -85,9 +87,25 @@ func (r *run) read(text string, i int) {
 		total += i - from
 		r.size[r.groups], r.end[r.groups], r.total[r.groups], r.before[r.groups] = i-from, i, total, separator
 		r.groups++
-		if separator, i = separatorAt(text, i); separator == 0 || !isDigit(at(text, i)) {
+		if separator, i = r.nextSeparator(i); separator == 0 || !isDigit(at(text, i)) {
 			return
 		}
+	}
+}
+
+// nextSeparator takes two spaces for one only from a run's first digits on, since they also part a table's columns.
+func (r *run) nextSeparator(i int) (kind byte, end int) {
+	const firstGroup = 4
+	kind, end = separatorAt(r.text, i)
+	switch last := r.groups - 1; {
+	case r.text[end-1] == ' ' && at(r.text, end) == ' ' && (r.spaced || r.total[last] <= firstGroup):
+		second, after := separatorAt(r.text, end)
+		r.spaced = true
+		return max(kind, second), after
+	case r.spaced && kind == ' ' && r.before[last] == ' ':
+		return 0, i
+	default:
+		return kind, end
 	}
 }
 
@@ -215,7 +233,7 @@ func (r *run) ssnGroups(hinted bool) int {
 	if hinted && r.shaped(0, 9) {
 		return 1
 	}
-	if !r.shaped(0, 3, 2, 4) || r.uniform() < 3 || r.before[1] == ')' {
+	if !r.shaped(0, 3, 2, 4) || r.uniform() < 3 || r.before[1] == ')' || r.spaced && r.before[1] == ' ' && !hinted {
 		return 0
 	}
 	area := r.group(0)

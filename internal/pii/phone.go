@@ -70,9 +70,13 @@ func (r *run) isDate() bool {
 	return r.uniform() >= 3 && r.before[1] != ' ' && (r.shaped(0, 4, 2, 2) || r.shaped(0, 2, 2, 4))
 }
 
-// continuesList reports whether a number and one character come just before the run, as in a table or a time.
+// continuesList reports whether a number and one separator come just before the run, as in a table or a time.
 func (r *run) continuesList() bool {
-	return isDigit(at(r.text, r.start-2)) && oneOf(r.text[r.start-1], " :/")
+	start := r.start
+	if r.spaced && at(r.text, start-2) == ' ' {
+		start--
+	}
+	return isDigit(at(r.text, start-2)) && oneOf(r.text[start-1], " :/")
 }
 
 func (r *run) phoneStart() int {

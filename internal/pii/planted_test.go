@@ -48,14 +48,15 @@ func (p planter) iban(space string) string {
 
 func (p planter) value() Value {
 	space, dash := p.pick(" ", " ", "\u00a0", "\u2009", "\u3000"), p.pick("-", "-", "\u2011", "\u2014")
-	separated := strings.NewReplacer("_", p.pick(space, dash), "~", p.pick(space, dash, ""), " ", space, "-", dash).Replace
+	twice := p.pick(space, space, space, "  ")
+	separated := strings.NewReplacer("_", p.pick(space, dash), "~", p.pick(twice, dash, ""), " ", twice, "-", dash).Replace
 	switch p.IntN(6) {
 	case 0:
 		return Value{"ssn", separated(p.fill(p.pick("2", "4", "5") + "##_#1_###1"))}
 	case 1:
 		return Value{"card", separated(p.card(p.pick("4###~####~####~####", "52##~####~####~####", "37##~######~#####")))}
 	case 2:
-		return Value{"iban", p.iban(p.pick(space, ""))}
+		return Value{"iban", p.iban(p.pick(twice, ""))}
 	case 3:
 		return Value{"phone", separated(p.fill(p.pick("(2##) ###-####", "4##-###-####", "+1 (6##) ###-####", "+44 20 #### ####", "+1202#######")))}
 	case 4:
@@ -81,6 +82,30 @@ func (p planter) logLine(label, value string) string {
 		label+" "+p.highlight(value, "\x1b[01;31m\x1b[K", "\x1b[m\x1b[K", strings.Clone),
 		"msg="+strconv.QuoteToASCII("lookup failed\n"+value+"\tcode 7"),
 		"body="+strconv.Quote(`{"out":`+strconv.QuoteToASCII("\x1b[31m"+value+"\x1b[0m\n")+`}`),
+	) + "\n"
+}
+
+// transcript is text that a logger, a pager or a shell has written out.
+func (p planter) transcript(label, value string) string {
+	escape := p.pick("#033", "␛", "^[", "")
+	wide := strings.Map(func(r rune) rune {
+		if r >= '0' && r <= '9' {
+			return r - '0' + '０'
+		}
+		return r
+	}, value)
+	separator := p.pick("#012", "#011", "^M", "^I", "␍␊", `\075`, `\040`, `\U00000020`, "%u0020", "`n", "`r`n", "`t")
+	// Before an address, \a is more likely the start of a name.
+	if !strings.Contains(value, "@") {
+		separator = p.pick(separator, separator, `\a`)
+	}
+	return p.pick(
+		"INFO"+escape+"[1;31m"+value+escape+"[0m",
+		label+" "+p.highlight(value, escape+"[01;31m"+escape+"[K", escape+"[m"+escape+"[K", strings.Clone),
+		"found"+separator+value+separator+"done",
+		"found"+separator+value+separator+"done",
+		p.fill("2#  ")+value+p.fill("  ready  #"),
+		"番号は"+wide+"です",
 	) + "\n"
 }
 
@@ -137,13 +162,13 @@ func (p planter) markdown(label, value string) string {
 
 func TestPlantedValuesAreSealedWhole(t *testing.T) {
 	p := planter{rand.New(rand.NewPCG(7, 12))}
-	kinds := []func(label, value string) string{p.logLine, p.page, p.request, p.row, p.mail, p.markdown}
+	kinds := []func(label, value string) string{p.logLine, p.transcript, p.page, p.request, p.row, p.mail, p.markdown}
 	for round := range 6000 {
 		var text string
 		var planted, found []Value
 		for range 1 + p.IntN(4) {
 			v := p.value()
-			// One text in seven mixes the kinds.
+			// One text in eight mixes the kinds.
 			kind := round % (len(kinds) + 1)
 			if kind == len(kinds) {
 				kind = p.IntN(len(kinds))
@@ -167,8 +192,19 @@ func TestPlantedValuesAreSealedWhole(t *testing.T) {
 func TestRandomCardsAfterTheirWordAreSealedWhole(t *testing.T) {
 	p := planter{rand.New(rand.NewPCG(5, 0))}
 	for range 500 {
-		number := p.card(p.pick("4### #### #### ####", "#### #### #### ####", "6### #### #### #### ###", "37## ###### #####"))
+		number := p.card(p.pick("4### #### #### ####", "#### #### #### ####", "62## #### #### #### ###", "37## ###### #####"))
 		if got := sealText(full, "card "+number, tenant, nil); got != "card "+tokenFor("card", number) {
+			t.Error(shown(got))
+		}
+	}
+}
+
+func TestSecurityCodeIsNoPartOfItsCard(t *testing.T) {
+	p := planter{rand.New(rand.NewPCG(5, 1))}
+	for range 1000 {
+		number := p.card(p.pick("4### #### #### ####", "51## #### #### ####", "2221 #### #### ####", "6011 #### #### ####", "35## #### #### ####", "37## ###### #####"))
+		lead, code := p.pick("card ", ""), p.fill(p.pick(" ###", " ####", " ## ##"))
+		if got := sealText(full, lead+number+code, tenant, nil); got != lead+tokenFor("card", number)+code {
 			t.Error(shown(got))
 		}
 	}

@@ -55,15 +55,14 @@ func (s *sealer) search(outer reading, key string) []span {
 	}
 	decoded := s.search(inner, key)
 	l.relocate(decoded, outer)
-	switch l {
-	case terminalCodes:
-		return withoutJoints(decoded)
-	case encodedWords:
-		return decoded
-	default:
-		// No built-in class has a backslash, but a field, an opened value or an operator's pattern may.
-		return l.reconcile(s.searchWritten(outer, key, l != backslashes), decoded, outer.text)
+	if l == terminalCodes || l == standIns {
+		decoded = withoutJoints(decoded)
 	}
+	if l == terminalCodes || l == encodedWords {
+		return decoded
+	}
+	// No built-in class has a backslash, but a field, an opened value or an operator's pattern may.
+	return l.reconcile(s.searchWritten(outer, key, l != backslashes), decoded, outer.text)
 }
 
 func (s *sealer) searchWritten(r reading, key string, detect bool) []span {
@@ -142,7 +141,7 @@ func (l layer) reconcile(written, decoded []span, text string) []span {
 		outer, inner := written[w], decoded[d]
 		switch {
 		case outer.end <= inner.start || inner.end <= outer.start:
-		case l.startsInEscape(outer, inner):
+		case l.startsInEscape(text, outer, inner):
 			written[w].Class = ""
 		case l == markup && runsIntoNeighbour(text, outer, inner):
 			decoded[d].Class = ""
@@ -157,14 +156,16 @@ func (l layer) reconcile(written, decoded []span, text string) []span {
 }
 
 // startsInEscape reports whether all that a written find adds to a decoded one is the end of an escape, as in %3Dkim@acme.example.
-func (l layer) startsInEscape(written, decoded span) bool {
+func (l layer) startsInEscape(text string, written, decoded span) bool {
 	if written.start < decoded.start-decoded.lead || written.start >= decoded.start || written.end > decoded.end {
 		return false
 	}
-	if evident := decoded.isEvident(); evident != written.isEvident() {
+	evident := decoded.isEvident()
+	if evident != written.isEvident() {
 		return evident
 	}
-	return l != mailDigits
+	followsNumberSign := !evident && at(text, written.start-1) == '#'
+	return l != doubtful && !followsNumberSign
 }
 
 // runsIntoNeighbour reports whether joined only adds the words on either side to an element that is a value by itself.
