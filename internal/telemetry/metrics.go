@@ -13,7 +13,8 @@ import (
 // lists, never from a request, so that no client can add a time series.
 type metrics struct {
 	registry   *prometheus.Registry
-	decisions  *decisions
+	decisions  *prometheus.CounterVec
+	tools      *toolSeries
 	durations  *prometheus.HistogramVec
 	withheld   *prometheus.CounterVec
 	reloads    *prometheus.CounterVec
@@ -26,30 +27,25 @@ func newMetrics() metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
 	m := metrics{
 		registry:  registry,
-		decisions: &decisions{counts: map[decision]*uint64{}, named: map[outlet]int{}},
+		tools:     &toolSeries{named: map[serverVerdict]map[series]bool{}},
+		decisions: counter("toolpin_decisions_total", "Decisions on requests.", "server", "method", "tool", "decision", "reason"),
 		durations: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "mcp_server_operation_duration_seconds", Help: "Time from an MCP request to its reply.",
 			Buckets: []float64{.01, .02, .05, .1, .2, .5, 1, 2, 5, 10, 30, 60, 120, 300},
 		}, []string{"server", "mcp_method_name", "outcome"}),
-		withheld: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "toolpin_withheld_total", Help: "Definitions, results and requests from servers that were kept from clients.",
-		}, []string{"server", "decision", "reason"}),
-		requests: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "toolpin_http_requests_total", Help: "HTTP requests that came through the filter. Every registered server has a series.",
-		}, []string{"server"}),
-		unresolved: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "toolpin_unresolved_calls_total", Help: "Calls under a contract that ended as partial or unknown.",
-		}, []string{"server"}),
-		reloads: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "toolpin_config_reloads_total", Help: "Attempts to reload the config.",
-		}, []string{"result"}),
+		withheld:   counter("toolpin_withheld_total", "Definitions, results and requests from servers that were kept from clients.", "server", "decision", "reason"),
+		requests:   counter("toolpin_http_requests_total", "HTTP requests that came through the filter. Every registered server has a series.", "server"),
+		unresolved: counter("toolpin_unresolved_calls_total", "Calls under a contract that ended as partial or unknown.", "server"),
+		reloads:    counter("toolpin_config_reloads_total", "Attempts to reload the config.", "result"),
 		configOK: with.NewGauge(prometheus.GaugeOpts{
 			Name: "toolpin_config_last_reload_successful", Help: "0 while toolpin runs on an older config than the file holds.",
 		}),
 	}
-	registry.MustRegister(m.decisions)
 	m.configOK.Set(1)
 	return m
 }

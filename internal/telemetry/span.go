@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"toolpin/internal/printable"
-
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
+
+	"toolpin/internal/printable"
 )
 
 // TraceContext is a W3C trace context, as received.
@@ -79,7 +79,7 @@ func (r *Request) attributes(e Ending) []attribute.KeyValue {
 			attributes = append(attributes, attribute.String(key, value))
 		}
 	}
-	add("mcp.method.name", cmp.Or(r.Method, "_OTHER"))
+	add("mcp.method.name", cmp.Or(r.Method, otherLabel))
 	add("jsonrpc.request.id", strings.Trim(r.RequestID, `"`))
 	add("mcp.protocol.version", r.Revision)
 	add("mcp.session.id", r.Session)

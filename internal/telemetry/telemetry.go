@@ -115,11 +115,11 @@ func (t *Telemetry) Close(ctx context.Context) error {
 
 // Decided counts the decision on a request.
 func (t *Telemetry) Decided(r Request) {
-	var tool string
-	if r.Pinned {
-		tool = r.Name
+	method, tool := r.boundedMethod(), ""
+	if r.Pinned && r.Name != "" {
+		tool = t.tools.toolLabel(serverVerdict{r.Server, r.Verdict}, series{method, r.Name, r.Reason})
 	}
-	t.decisions.count(decision{r.Server, r.boundedMethod(), tool, r.Verdict, r.Reason})
+	t.decisions.WithLabelValues(r.Server, method, tool, r.Verdict, r.Reason).Inc()
 }
 
 // Ended reports a request's duration and span. The span is made only now, so
