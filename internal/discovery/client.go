@@ -10,9 +10,9 @@ import (
 	"os"
 	"strings"
 
-	"toolpin/internal/sse"
-
 	"golang.org/x/net/http/httpguts"
+
+	"toolpin/internal/sse"
 )
 
 // newClient returns a client of its own for each session, so that a renewed CA file takes effect.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -45,7 +44,9 @@ func (s *session) open() error {
 		if err.Error() != last {
 			last, causes = err.Error(), append(causes, attempt.name+": "+err.Error())
 		}
-		if r := new(refusal); !errors.As(err, &r) || r.status == http.StatusTooManyRequests || s.hello.Exists() {
+		r, refused := errors.AsType[*refusal](err)
+		mayTakeOlder := refused && r.status != http.StatusTooManyRequests && !s.hello.Exists()
+		if !mayTakeOlder {
 			break
 		}
 	}
@@ -98,8 +99,8 @@ func (s *session) openInbox() (err error) {
 			return fmt.Errorf("the stream names no endpoint: %w", err)
 		}
 	}
-	var target *url.URL
-	if target, err = s.inbox.Request.URL.Parse(strings.TrimSpace(string(event.Data))); err != nil {
+	target, err := s.inbox.Request.URL.Parse(strings.TrimSpace(string(event.Data)))
+	if err != nil {
 		return errors.New("the stream's endpoint is not a URL")
 	}
 	if !sameOrigin(target, s.target) {

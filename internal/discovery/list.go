@@ -125,12 +125,14 @@ func (p *pager) page(method, kind string, cursor strictjson.Value) (result, list
 // unlessEnd returns nil if err only says that there is no more to list. Lists are asked
 // for whatever the server's capabilities say, since some clients do not read those.
 func (p *pager) unlessEnd(err error, kind string, cursor strictjson.Value) error {
-	var r *refusal
-	if !errors.As(err, &r) {
+	r, refused := errors.AsType[*refusal](err)
+	if !refused {
 		return err
 	}
 	unsupported := r.code == codeMethodNotFound || !r.isFault() && !p.hello.Get("capabilities").Get(kind).IsSet()
-	if !cursor.Exists() && unsupported || cursor.Raw() == `""` && r.code == wire.CodeInvalidParams {
+	hasNoSuchList := unsupported && !cursor.Exists()
+	refusesEmptyCursor := cursor.Raw() == `""` && r.code == wire.CodeInvalidParams
+	if hasNoSuchList || refusesEmptyCursor {
 		return nil
 	}
 	return err

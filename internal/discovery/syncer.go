@@ -20,14 +20,10 @@ var ErrNotSynced = errors.New("the server has no sync section, or it has just ch
 // Calls for one server never overlap, and come in the order of the listings.
 type Deliver func(ctx context.Context, server string, l *Listing) error
 
-// Status says how a server's syncs have gone.
+// Status counts a server's failed syncs since the last that succeeded.
 type Status struct {
-	Server      string    `json:"server"`
-	LastSuccess time.Time `json:"lastSuccess,omitzero"`
-	// LastError stays after a success. Failures counts the failures since then.
-	LastError   string    `json:"lastError,omitempty"`
-	LastErrorAt time.Time `json:"lastErrorAt,omitzero"`
-	Failures    int       `json:"failures"`
+	Server   string
+	Failures int64
 }
 
 // Syncer keeps listing a set of servers. It is safe for concurrent use.
@@ -81,10 +77,10 @@ func (s *Syncer) Configure(c *config.Config) {
 func (s *Syncer) start(server *config.Server, e Endpoint, previous *worker) *worker {
 	w := &worker{
 		name: server.Name, endpoint: e, release: server.Release, deliver: s.deliver, pause: s.pause, log: s.log.With("server", server.Name),
-		pokes: make(chan struct{}, 1), demands: make(chan chan outcome), status: Status{Server: server.Name},
+		pokes: make(chan struct{}, 1), demands: make(chan chan outcome),
 	}
 	if previous != nil {
-		w.status = previous.report()
+		w.failures.Store(previous.failures.Load())
 	}
 	if s.turns[w.name] == nil {
 		s.turns[w.name] = new(sync.Mutex)
@@ -141,7 +137,7 @@ func (s *Syncer) Status() []Status {
 	defer s.mu.Unlock()
 	all := make([]Status, 0, len(s.workers))
 	for _, w := range s.workers {
-		all = append(all, w.report())
+		all = append(all, Status{w.name, w.failures.Load()})
 	}
 	slices.SortFunc(all, func(a, b Status) int { return strings.Compare(a.Server, b.Server) })
 	return all

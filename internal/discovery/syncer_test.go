@@ -170,15 +170,17 @@ func TestFailuresAreReportedAndRetried(t *testing.T) {
 	r.refuses.Store(true)
 	r.configure(hourly, url)
 	eventually(t, "retries", func() bool { return r.Status()[0].Failures >= 3 })
-	if _, err := r.Sync(t.Context(), "crm"); err == nil || !strings.Contains(err.Error(), "starting") || !r.Status()[0].LastSuccess.IsZero() {
+	if _, err := r.Sync(t.Context(), "crm"); err == nil || !strings.Contains(err.Error(), "starting") || r.Status()[0].Failures < 4 {
 		t.Fatal(err, r.Status())
 	}
 	up.Store(true)
-	eventually(t, "a failed delivery", func() bool { return r.Status()[0].LastError == "the store is down" })
+	if _, err := r.Sync(t.Context(), "crm"); err == nil || err.Error() != "the store is down" || r.Status()[0].Failures < 5 {
+		t.Fatal(err, r.Status())
+	}
 	r.refuses.Store(false)
 	eventually(t, "recovery", func() bool { return r.Status()[0].Failures == 0 })
-	if s := r.Status()[0]; s.LastSuccess.Before(s.LastErrorAt) || s.LastError == "" || r.count("crm:a") != 1 {
-		t.Errorf("%+v", s)
+	if n := r.count("crm:a"); n != 1 {
+		t.Errorf("%d deliveries", n)
 	}
 }
 

@@ -45,7 +45,7 @@ func (s *session) subscribe(changed func()) error {
 		}
 	}
 	err := s.listen(changed)
-	if r := new(refusal); errors.As(err, &r) && (r.status == http.StatusMethodNotAllowed || r.code == codeMethodNotFound) {
+	if r, refused := errors.AsType[*refusal](err); refused && (r.status == http.StatusMethodNotAllowed || r.code == codeMethodNotFound) {
 		return errNoNotifications
 	}
 	return err

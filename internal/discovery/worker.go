@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
@@ -27,8 +27,7 @@ type worker struct {
 	pokes   chan struct{}
 	demands chan chan outcome
 
-	mu     sync.Mutex
-	status Status
+	failures atomic.Int64
 }
 
 type outcome struct {
@@ -128,26 +127,14 @@ func survive(err *error) {
 	}
 }
 
+// record logs only the first failure of a run of them, and the success that ends it.
 func (w *worker) record(err error) {
-	w.mu.Lock()
-	before := w.status
-	if err == nil {
-		w.status.LastSuccess, w.status.Failures = time.Now(), 0
-	} else {
-		w.status.LastError, w.status.LastErrorAt, w.status.Failures = err.Error(), time.Now(), before.Failures+1
-	}
-	w.mu.Unlock()
-	if err != nil && before.Failures == 0 {
+	switch {
+	case err != nil && w.failures.Add(1) == 1:
 		w.log.Warn("sync failed, and is being retried", "error", err)
-	} else if err == nil && before.Failures > 0 {
+	case err == nil && w.failures.Swap(0) > 0:
 		w.log.Info("sync works again")
 	}
-}
-
-func (w *worker) report() Status {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.status
 }
 
 // subscribe keeps a subscription open. Its failures only delay what the interval finds anyway.
