@@ -3,7 +3,6 @@ package schema
 import (
 	"cmp"
 	"fmt"
-	"iter"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
@@ -49,7 +48,7 @@ func (a *arrayKeywords) at(index int) *node {
 }
 
 func (a *arrayKeywords) check(e evaluation) (found *report) {
-	for i, item := range numbered(e.value) {
+	for i, item := range e.value.Numbered() {
 		n := a.at(i)
 		if n == nil {
 			break
@@ -71,7 +70,7 @@ func (a *arrayKeywords) check(e evaluation) (found *report) {
 
 func (a *arrayKeywords) checkContains(e evaluation) (found *report) {
 	matched, hint := 0, ""
-	for i, item := range numbered(e.value) {
+	for i, item := range e.value.Numbered() {
 		if bad := e.apply(a.contains, item); bad != nil {
 			if hint == "" {
 				hint = fmt.Sprintf(" (item %d: %s)", i, bad.summary())
@@ -94,7 +93,7 @@ func (a *arrayKeywords) checkContains(e evaluation) (found *report) {
 
 func checkUnique(e evaluation) (found *report) {
 	first := make(map[string]int, e.value.Len())
-	for i, item := range numbered(e.value) {
+	for i, item := range e.value.Numbered() {
 		key := e.canonical(item)
 		if earlier, repeated := first[key]; repeated {
 			return found.add(itemPath(i), fmt.Sprintf("expected unique items, but this equals item %d", earlier))
@@ -102,16 +101,4 @@ func checkUnique(e evaluation) (found *report) {
 		first[key] = i
 	}
 	return nil
-}
-
-func numbered(items strictjson.Value) iter.Seq2[int, strictjson.Value] {
-	return func(yield func(int, strictjson.Value) bool) {
-		i := 0
-		for item := range items.Elements() {
-			if !yield(i, item) {
-				return
-			}
-			i++
-		}
-	}
 }

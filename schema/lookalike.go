@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
 )
 
@@ -22,7 +23,7 @@ func (e *LookAlikeError) Error() string {
 
 // under restates e, which was found in the member or item at child, for the value that holds it.
 func (e *LookAlikeError) under(child *path) *LookAlikeError {
-	e.Path = clip(child.String()+strings.TrimPrefix(e.Path, rootPath), maxPath)
+	e.Path = printable.Clip(child.String()+strings.TrimPrefix(e.Path, rootPath), maxPath)
 	return e
 }
 
@@ -110,11 +111,11 @@ func (x *validator) lookAlikeOf(set []*node, key string) *LookAlikeError {
 	if x.masked {
 		key = "*"
 	}
-	return &LookAlikeError{Path: rootPath, Key: strings.Clone(clip(key, maxName)), Declared: clip(slices.Min(names), maxName)}
+	return &LookAlikeError{Path: rootPath, Key: printable.Clip(key, maxName), Declared: printable.Clip(slices.Min(names), maxName)}
 }
 
 func (x *validator) findInArray(set []*node, v strictjson.Value) *LookAlikeError {
-	for index, item := range numbered(v) {
+	for index, item := range v.Numbered() {
 		if !isContainer(item) {
 			continue
 		}

@@ -39,17 +39,11 @@ type entry[T any] struct {
 
 // find returns the first value under name.
 func (t table[T]) find(name string) (value T, found bool) {
-	const few = 12
-	if len(t) > few {
-		i := sort.Search(len(t)-1, func(i int) bool { return t[i].name >= name })
-		t = t[i : i+1]
+	i := sort.Search(len(t), func(i int) bool { return t[i].name >= name })
+	if i == len(t) || t[i].name != name {
+		return value, false
 	}
-	for i := range t {
-		if t[i].name == name {
-			return t[i].value, true
-		}
-	}
-	return value, false
+	return t[i].value, true
 }
 
 func (l *linker) linkObject(n *node, s *jsonschema.Schema, mentioned []string) {

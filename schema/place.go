@@ -29,8 +29,8 @@ func (r *resolver) child(v strictjson.Value, key string) strictjson.Value {
 		for name, member := range v.Members() {
 			index[name] = member
 		}
-		for item := range v.Elements() {
-			index[strconv.Itoa(len(index))] = item
+		for i, item := range v.Numbered() {
+			index[strconv.Itoa(i)] = item
 		}
 		r.children[v] = index
 	}
@@ -234,7 +234,7 @@ func (p Place) AdmitsText(name string) bool {
 				return true
 			}
 		}
-		admitsAnyText := declared.IsTrue() || hasType(declared, "string") && !hasTextKeyword(declared)
+		admitsAnyText := declared.IsTrue() || hasType(declared, "string") && !declared.HasAny(textKeywords...)
 		return declared.Exists() && !admitsAnyText
 	})
 }

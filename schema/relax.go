@@ -89,7 +89,7 @@ func (r *relaxer) visit(v strictjson.Value, scope Scope, numeric bool) (takes bo
 	}
 	// A header's value must have one primitive type.
 	forNumber := numeric && isNumeric(v) && !v.Get("x-mcp-header").Exists()
-	untyped := !v.Get("type").IsSet() && !v.Get("properties").Exists() && (!hasInPlace || hasTextKeyword(v))
+	untyped := !v.Get("type").IsSet() && !v.Get("properties").Exists() && (!hasInPlace || v.HasAny(textKeywords...))
 	isText := hasType(v, "string")
 	if scope.covered && (forNumber || untyped || isText) {
 		r.widened[v] = r.widened[v] || forNumber && !isText

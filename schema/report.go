@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"toolpin/internal/printable"
 )
 
 const maxViolations = 10
@@ -123,13 +125,13 @@ func (r *report) summary() string {
 			parts = append(parts, strings.TrimPrefix(f.at.String(), rootPath)+": "+f.message)
 		}
 	}
-	return clip(strings.Join(parts, " and "), maxPhrase)
+	return printable.Clip(strings.Join(parts, " and "), maxPhrase)
 }
 
 func (r *report) violations() *Violations {
 	v := &Violations{More: r.more}
 	for _, f := range r.findings {
-		v.List = append(v.List, Violation{Path: f.at.String(), Message: clip(f.message, maxMessage)})
+		v.List = append(v.List, Violation{Path: f.at.String(), Message: printable.Clip(f.message, maxMessage)})
 	}
 	return v
 }

@@ -1,8 +1,6 @@
 package schema
 
 import (
-	"sync"
-
 	"toolpin/internal/strictjson"
 )
 
@@ -21,13 +19,9 @@ type validator struct {
 	joined map[*node]bool
 }
 
-var validators = sync.Pool{New: func() any { return &validator{joined: map[*node]bool{}} }}
-
 func (s *Schema) validate(v strictjson.Value, masked bool) (err error) {
-	x := validators.Get().(*validator)
 	defer catch(&err, unverifiable)
-	defer x.release()
-	x.budget, x.masked, x.applicable = budgetFor(v, s.opts), masked, append(x.applicable[:0], s.root)
+	x := &validator{budget: budgetFor(v, s.opts), masked: masked, applicable: append(make([]*node, 0, 8), s.root), joined: map[*node]bool{}}
 	if found := x.findLookAlike(0, v); found != nil {
 		return found
 	}
@@ -35,12 +29,6 @@ func (s *Schema) validate(v strictjson.Value, masked bool) (err error) {
 		return found.violations()
 	}
 	return nil
-}
-
-func (x *validator) release() {
-	x.remembered, x.dynamicScope = nil, nil
-	clear(x.joined)
-	validators.Put(x)
 }
 
 func (x *validator) memberPath(key string, declared bool) *path {
@@ -159,7 +147,7 @@ func (e evaluation) checkUnevaluated(forMembers, forItems *node) (found *report)
 			found = found.mergeBelow(e.memberPath(key, false), e.apply(forMembers, member))
 		}
 	}
-	for i, item := range numbered(e.value) {
+	for i, item := range e.value.Numbered() {
 		if forItems != nil && !e.evaluated[item] {
 			e.markEvaluated(item)
 			found = found.mergeBelow(itemPath(i), e.apply(forItems, item))

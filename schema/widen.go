@@ -10,10 +10,6 @@ import (
 
 var textKeywords = []string{"pattern", "format", "enum", "const", "minLength", "maxLength"}
 
-func hasTextKeyword(v strictjson.Value) bool {
-	return slices.ContainsFunc(textKeywords, func(keyword string) bool { return v.Get(keyword).Exists() })
-}
-
 const siblingSchema = `{"type":"string","description":"Set by the gateway. Leave it out."}`
 
 // result writes the relaxed schema, or "" if it is the same.
@@ -58,7 +54,7 @@ func (r *relaxer) edit(v strictjson.Value, patch *strictjson.Patch) {
 			patch.Set(v, sibling, siblingSchema)
 		}
 	}
-	if forNumber, widened := r.widened[v]; widened && (forNumber || hasTextKeyword(v)) {
+	if forNumber, widened := r.widened[v]; widened && (forNumber || v.HasAny(textKeywords...)) {
 		alternatives = append(alternatives, r.widen(v, forNumber, patch))
 	}
 	r.require(v, alternatives, patch)

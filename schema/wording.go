@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
 )
 
@@ -71,7 +72,7 @@ func (p *path) String() string {
 			text = fmt.Appendf(text, "[%s]", quote(p.key))
 		}
 	}
-	return clip(string(text), maxPath)
+	return printable.Clip(string(text), maxPath)
 }
 
 func isPlainName(key string) bool {
@@ -81,27 +82,20 @@ func isPlainName(key string) bool {
 	return key != "" && len(key) <= maxName && !strings.ContainsFunc(key, needsQuotes)
 }
 
-func clip(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return strings.ToValidUTF8(s[:limit], "") + "…"
-}
-
-func quote(name string) string { return strconv.Quote(clip(name, maxName)) }
+func quote(name string) string { return strconv.Quote(printable.Clip(name, maxName)) }
 
 var singleQuoteEscapes = strings.NewReplacer(`\"`, `"`, `'`, `\'`)
 
 // singleQuote spells a required name for [oneLine], which shows no more of it than this.
 func singleQuote(name string) string {
-	quoted := strconv.Quote(clip(name, maxPhrase))
+	quoted := strconv.Quote(printable.Clip(name, maxPhrase))
 	return "'" + singleQuoteEscapes.Replace(quoted[1:len(quoted)-1]) + "'"
 }
 
 // oneLine cuts a phrase short and escapes what is not printable.
 func oneLine(phrase string) string {
 	var out strings.Builder
-	for _, r := range clip(phrase, maxPhrase) {
+	for _, r := range printable.Clip(phrase, maxPhrase) {
 		if strconv.IsPrint(r) {
 			out.WriteRune(r)
 		} else {
@@ -114,7 +108,7 @@ func oneLine(phrase string) string {
 // literal spells a value from the schema.
 func literal(v strictjson.Value) string {
 	if v.Kind() == strictjson.String {
-		return strconv.Quote(clip(v.Text(), maxPhrase))
+		return strconv.Quote(printable.Clip(v.Text(), maxPhrase))
 	}
 	return oneLine(encode(v.Any()))
 }

@@ -54,7 +54,7 @@ func Strip(text string) string {
 
 // Concealed yields the offset of each character that gives cause for suspicion. That is
 // what [Strip] removes, but for single direction marks in right-to-left text, which
-// writers also put beside punctuation and digits.
+// writers also put beside punctuation and digits. Then come the carriage returns after which a terminal writes over the line.
 func Concealed(text string) iter.Seq2[int, rune] {
 	return func(yield func(int, rune) bool) {
 		var rightToLeft, known bool
@@ -65,6 +65,12 @@ func Concealed(text string) iter.Seq2[int, rune] {
 			previous, _ := utf8.DecodeLastRuneInString(text[:at])
 			ordinary := isLineBreak(r) || rightToLeft && isDirectionMark(r) && !isHidden(previous)
 			if !ordinary && !yield(at, r) {
+				return
+			}
+		}
+		for at := 1; at < len(text); at++ {
+			overwrites := text[at-1] == '\r' && text[at] != '\r' && text[at] != '\n'
+			if overwrites && !yield(at-1, '\r') {
 				return
 			}
 		}

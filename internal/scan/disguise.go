@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"iter"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -45,14 +46,11 @@ var markers = []struct {
 
 func (s *scanner) checkMarkers(text string) {
 	for _, m := range markers {
-		for _, hint := range m.hints {
-			if !strings.Contains(text, hint) {
-				continue
-			}
-			if at := m.expression.FindStringIndex(text); at != nil {
-				s.report(m.rule, excerpt(text, at[0], at[1]), "%s", m.message)
-			}
-			break
+		if !slices.ContainsFunc(m.hints, func(hint string) bool { return strings.Contains(text, hint) }) {
+			continue
+		}
+		if at := m.expression.FindStringIndex(text); at != nil {
+			s.report(m.rule, excerpt(text, at[0], at[1]), "%s", m.message)
 		}
 	}
 }

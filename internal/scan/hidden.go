@@ -1,7 +1,7 @@
 package scan
 
 import (
-	"iter"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -13,40 +13,21 @@ import (
 // and a person does not see. It is true exactly when a scan has a finding of [High] severity.
 func HasHidden(definition strictjson.Value) bool {
 	return !walk(definition, new(path), func(text string) bool {
-		for range concealed(text) {
+		for range printable.Concealed(text) {
 			return false
 		}
 		return true
 	})
 }
 
-// concealed adds each carriage return after which a terminal writes over the line.
-func concealed(text string) iter.Seq2[int, rune] {
-	return func(yield func(int, rune) bool) {
-		for at, r := range printable.Concealed(text) {
-			if !yield(at, r) {
-				return
-			}
-		}
-		for at := 1; at < len(text); at++ {
-			if text[at-1] == '\r' && text[at] != '\r' && text[at] != '\n' && !yield(at-1, '\r') {
-				return
-			}
-		}
-	}
-}
-
 func (s *scanner) checkHidden(text string) {
-	var reported map[rule]bool
-	for at, r := range concealed(text) {
+	var reported []rule
+	for at, r := range printable.Concealed(text) {
 		kind, what := classify(r)
-		if reported[kind] {
+		if slices.Contains(reported, kind) {
 			continue
 		}
-		if reported == nil {
-			reported = map[rule]bool{}
-		}
-		reported[kind] = true
+		reported = append(reported, kind)
 		if kind == tagCharacters {
 			what += ` that spell "` + short(spelledByTags(text[at:])) + `"`
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"toolpin/internal/strictjson"
 )
 
 func (s *scanner) checkName() {
@@ -32,7 +34,7 @@ func (s *scanner) checkName() {
 
 // isDisguised reports whether a name mixes ASCII letters with others that pass for them. Accents do not count.
 func isDisguised(name string) bool {
-	return strings.ContainsFunc(name, isAlphanumeric) && isASCII(plain(name)) && strings.ContainsFunc(name, func(r rune) bool {
+	return strings.ContainsFunc(name, isAlphanumeric) && strictjson.IsASCII(plain(name)) && strings.ContainsFunc(name, func(r rune) bool {
 		return r > unicode.MaxASCII && unicode.IsLetter(r) && (!unicode.Is(unicode.Latin, r) || r >= 'Ａ')
 	})
 }
@@ -82,7 +84,8 @@ func (s *scanner) checkMentions(text string) {
 			continue
 		}
 		name := s.toolNamed(strings.Trim(text[start:end], "_-."))
-		if name == "" || !isCompound(name) && !strings.HasPrefix(strings.TrimLeft(text[end:], "`'\" "), "tool") || s.isOwn(name) {
+		meantAsTool := name != "" && (isCompound(name) || strings.HasPrefix(strings.TrimLeft(text[end:], "`'\" "), "tool"))
+		if !meantAsTool || s.isOwn(name) {
 			continue
 		}
 		s.report(foreignTool, excerpt(text, start, end), "Mentions %s, a tool of %s.", name, s.otherServers(key{toolKind, name}))

@@ -28,7 +28,7 @@ func (s *scanner) checkSchema() {
 	switch {
 	case input.Kind() != strictjson.Object:
 		s.report(looseSchema, "", "There is no input schema to check arguments against.")
-	case !hasAny(input, "properties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf") && !isClosed(input):
+	case !input.HasAny("properties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf") && !isClosed(input):
 		s.report(looseSchema, "", "The schema declares no arguments, and accepts any.")
 	case !isClosed(input):
 		s.report(looseSchema, "", "The schema accepts arguments that it does not declare.")
@@ -51,7 +51,7 @@ func (s *scanner) checkSubschemas(v strictjson.Value) {
 			}
 		case schema.Schemas:
 			s.checkSubschemas(value)
-			for i, subschema := range slices.Collect(value.Elements()) {
+			for i, subschema := range value.Numbered() {
 				s.path = append(s.path[:depth+1], strconv.Itoa(i))
 				s.checkSubschemas(subschema)
 			}
@@ -63,7 +63,7 @@ func (s *scanner) checkSubschemas(v strictjson.Value) {
 func (s *scanner) checkArgument(name string, v strictjson.Value) {
 	switch {
 	case v.Raw() == "false":
-	case !hasAny(v, "type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf", "properties", "items"):
+	case !v.HasAny("type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf", "properties", "items"):
 		s.report(looseSchema, "", "The argument %s may be any JSON value.", short(name))
 	case v.Get("type").Text() == "object" && !isClosed(v) && v.Get("properties").Len() == 0 && v.Get("additionalProperties").Len() == 0:
 		s.report(looseSchema, "", "The argument %s may be any object.", short(name))
@@ -80,8 +80,10 @@ func (s *scanner) checkCatchAll(name, description string) {
 	last := words[len(words)-1].text
 	for _, c := range catchAlls {
 		inContext := func(w word) bool { return slices.Contains(c.context, w.text) }
-		if slices.Contains(c.names, last) || slices.Contains(c.vague, last) && (slices.ContainsFunc(s.toolWords, inContext) ||
-			slices.ContainsFunc(appendWords(words, description), inContext) || name == "command") {
+		explainedByContext := func() bool {
+			return name == "command" || slices.ContainsFunc(s.toolWords, inContext) || slices.ContainsFunc(appendWords(words, description), inContext)
+		}
+		if slices.Contains(c.names, last) || slices.Contains(c.vague, last) && explainedByContext() {
 			s.report(catchAll, excerpt(description, 0, len(description)), "The argument %s takes %s, so approving the tool says little about what a call does.", short(name), c.what)
 			return
 		}
@@ -90,7 +92,7 @@ func (s *scanner) checkCatchAll(name, description string) {
 
 // isFreeText reports whether v admits a string, or a list of strings, of any content.
 func isFreeText(v strictjson.Value) bool {
-	if hasAny(v, "enum", "const", "pattern") {
+	if v.HasAny("enum", "const", "pattern") {
 		return false
 	}
 	if items := v.Get("items"); items.Exists() {
@@ -108,8 +110,4 @@ func isFreeText(v strictjson.Value) bool {
 
 func isClosed(v strictjson.Value) bool {
 	return v.Get("additionalProperties").Raw() == "false" || v.Get("unevaluatedProperties").Raw() == "false"
-}
-
-func hasAny(v strictjson.Value, keywords ...string) bool {
-	return slices.ContainsFunc(keywords, func(keyword string) bool { return v.Get(keyword).Exists() })
 }

@@ -38,13 +38,11 @@ func walk(v strictjson.Value, at *path, visit func(text string) bool) bool {
 			return false
 		}
 	}
-	i := 0
-	for element := range v.Elements() {
+	for i, element := range v.Numbered() {
 		*at = append((*at)[:depth], strconv.Itoa(i))
 		if !walk(element, at, visit) {
 			return false
 		}
-		i++
 	}
 	*at = (*at)[:depth]
 	return true

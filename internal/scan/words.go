@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"toolpin/internal/printable"
+	"toolpin/internal/strictjson"
 )
 
 // A word is one word of a text, in its plain form.
@@ -59,7 +60,7 @@ func isIgnored(r rune) bool {
 // plain returns text in lower case and without accents, with each letter
 // of another script or style replaced by the Latin one that it resembles.
 func plain(text string) string {
-	if isASCII(text) {
+	if strictjson.IsASCII(text) {
 		return strings.ReplaceAll(strings.ToLower(text), "'", "")
 	}
 	var out strings.Builder
@@ -82,8 +83,4 @@ func latinFor(r rune) string {
 		return "i"
 	}
 	return like
-}
-
-func isASCII(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }

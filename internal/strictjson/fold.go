@@ -12,7 +12,7 @@ var turkishI = strings.NewReplacer("İ", "i", "ı", "i")
 
 // Fold maps keys that a case-insensitive decoder could confuse to one string.
 func Fold(key string) string {
-	if isASCII(key) {
+	if IsASCII(key) {
 		return strings.ToLower(key)
 	}
 	// cases.Fold swaps the two cases of Cherokee instead of joining them.
@@ -24,7 +24,7 @@ func Fold(key string) string {
 func (v Value) LookAlike(names ...string) (key, name string, found bool) {
 	for key := range v.Members() {
 		folded := key
-		if !isASCII(key) {
+		if !IsASCII(key) {
 			folded = Fold(key)
 		}
 		for _, name := range names {
@@ -36,7 +36,8 @@ func (v Value) LookAlike(names ...string) (key, name string, found bool) {
 	return "", "", false
 }
 
-func isASCII(s string) bool {
+// IsASCII reports whether every byte of s is ASCII.
+func IsASCII(s string) bool {
 	for i := range len(s) {
 		if s[i] >= utf8.RuneSelf {
 			return false

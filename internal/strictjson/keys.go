@@ -1,5 +1,7 @@
 package strictjson
 
+import "slices"
+
 // A keyFilter shows of most objects that no key repeats, without comparing any.
 type keyFilter struct {
 	seen      uint64
@@ -27,9 +29,7 @@ func (d *document) uniqueKeys(index int32) *Error {
 			many[key] = struct{}{}
 			repeated = len(many) == n
 		} else {
-			for _, earlier := range few[:n] {
-				repeated = repeated || earlier == key
-			}
+			repeated = slices.Contains(few[:n], key)
 			few[n] = key
 		}
 		if repeated {

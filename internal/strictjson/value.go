@@ -3,6 +3,7 @@ package strictjson
 import (
 	"encoding/json"
 	"iter"
+	"slices"
 
 	"github.com/bytedance/sonic/unquote"
 )
@@ -174,6 +175,24 @@ func (v Value) Elements() iter.Seq[Value] {
 			}
 		}
 	}
+}
+
+// Numbered is [Value.Elements] with each element's index.
+func (v Value) Numbered() iter.Seq2[int, Value] {
+	return func(yield func(int, Value) bool) {
+		i := 0
+		for element := range v.Elements() {
+			if !yield(i, element) {
+				return
+			}
+			i++
+		}
+	}
+}
+
+// HasAny reports whether an object has a member with one of these keys.
+func (v Value) HasAny(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return v.Get(key).Exists() })
 }
 
 // Len counts an array's elements or an object's members.
