@@ -11,19 +11,17 @@ import (
 
 func approvalsCommand() *cobra.Command {
 	var filter admin.ApprovalFilter
-	list := operatorCommand("list", "List approval requests, the newest first", func(cmd *cobra.Command, _ []string) error {
-		return perform(cmd, admin.ListApprovals, filter, func(p *page, approvals []admin.Approval) {
-			table(p, approvals, "No approval requests.", "ID STATE SERVER TOOL CALLER NEEDS CREATED", func(a admin.Approval) []string {
-				return []string{a.ID, string(a.State), a.Server, a.Tool, callerOf(a.Caller), commas(a.Missing), when(a.Created)}
-			})
-		})
-	})
+	list := opCommand("list", "List approval requests, the newest first", admin.ListApprovals, &filter, showApprovals)
 	list.Flags().Var(choice(&filter.State, "pending", "approved", "denied", "used", "expired", "void"), "only", "list only requests in this state")
 	return group("approvals", "Decide on calls that need a person", list,
 		targetCommand("show ID", "Show a request with its exact arguments", admin.ShowApproval, showApprovalDetail),
 		targetCommand("approve ID", "Approve one call, in one of your roles", admin.ApproveCall, showStanding),
 		targetCommand("deny ID", "Deny a call, or withdraw its unused grant", admin.DenyCall, showStanding))
 }
+
+var showApprovals = table("No approval requests.", "ID STATE SERVER TOOL CALLER NEEDS CREATED", func(a admin.Approval) []string {
+	return []string{a.ID, string(a.State), a.Server, a.Tool, callerOf(a.Caller), commas(a.Missing), when(a.Created)}
+})
 
 func callerOf(c calls.Identity) string {
 	var parts []string

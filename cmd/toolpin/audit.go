@@ -36,9 +36,10 @@ func auditSummaryCommand() *cobra.Command {
 			if s.Empty() {
 				none = "No decision is on record. Check --server and --since, and that traffic goes through toolpin."
 			}
-			table(p, s.Rows, none, "COUNT DECISION REASON SERVER METHOD TOOL LAST", func(r audit.Row) []string {
+			showRows := table(none, "COUNT DECISION REASON SERVER METHOD TOOL LAST", func(r audit.Row) []string {
 				return []string{strconv.Itoa(r.Count), r.Verdict, r.Reason, r.Server, r.Method, r.Tool, when(r.Last)}
 			})
+			showRows(p, s.Rows)
 			if s.Unreadable > 0 {
 				p.line("%s could not be read; run `toolpin audit verify`", count(s.Unreadable, "line"))
 			}

@@ -32,8 +32,6 @@ func blockOf(args []string, reason string) policy.Block {
 	return policy.Block{Server: config.Glob(args[0]), Tool: config.Glob(args[1]), Reason: reason}
 }
 
-func showBlocks(p *page, blocks []policy.Block) {
-	table(p, blocks, "No blocks.", "SERVER TOOL BY SINCE REASON", func(b policy.Block) []string {
-		return []string{string(b.Server), string(b.Tool), b.By, when(b.At), b.Reason}
-	})
-}
+var showBlocks = table("No blocks.", "SERVER TOOL BY SINCE REASON", func(b policy.Block) []string {
+	return []string{string(b.Server), string(b.Tool), b.By, when(b.At), b.Reason}
+})

@@ -10,19 +10,17 @@ import (
 )
 
 func callsCommand() *cobra.Command {
-	list := operatorCommand("list", "List calls that are running, or whose outcome is partial or unknown", func(cmd *cobra.Command, _ []string) error {
-		return perform(cmd, admin.ListCalls, admin.None{}, func(p *page, runs []calls.Record) {
-			table(p, runs, "No open calls.", "ID STATE SERVER TOOL CALLER STARTED ROLLBACK", func(r calls.Record) []string {
-				return []string{r.ID, string(r.State), r.Server, r.Tool, callerOf(r.Caller), when(r.Started), r.Rollback}
-			})
-		})
-	})
-	return group("calls", "Look into calls under a contract", list,
+	return group("calls", "Look into calls under a contract",
+		opCommand("list", "List calls that are running, or whose outcome is partial or unknown", admin.ListCalls, &admin.None{}, showCalls),
 		targetCommand("show ID", "Show a call's evidence, or its open checkpoint", admin.ShowCall, showEvidence),
 		targetCommand("clear ID", "Forget a partial or unknown outcome, so that the call can be repeated", admin.ClearCall, func(p *page, r calls.Record) {
 			p.line("cleared call %s of %s on %s; it can now be repeated", r.ID, r.Tool, r.Server)
 		}))
 }
+
+var showCalls = table("No open calls.", "ID STATE SERVER TOOL CALLER STARTED ROLLBACK", func(r calls.Record) []string {
+	return []string{r.ID, string(r.State), r.Server, r.Tool, callerOf(r.Caller), when(r.Started), r.Rollback}
+})
 
 func showEvidence(p *page, e calls.Evidence) {
 	showSubject(p, &e.Subject)

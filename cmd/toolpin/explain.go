@@ -54,10 +54,12 @@ func explain(cmd *cobra.Command, q *guard.Supposition) (e guard.Explanation, err
 	return e, err
 }
 
+var showSteps = table("", "STEP VERDICT CONFIG DETAIL", func(s guard.Step) []string {
+	return []string{s.Name, cmp.Or(string(s.Reason), "pass"), s.Where, s.Detail}
+})
+
 func showExplanation(p *page, e guard.Explanation) {
-	table(p, e.Steps, "", "STEP VERDICT CONFIG DETAIL", func(s guard.Step) []string {
-		return []string{s.Name, cmp.Or(string(s.Reason), "pass"), s.Where, s.Detail}
-	})
+	showSteps(p, e.Steps)
 	p.line("")
 	if e.Reason == "" {
 		p.line("%s", e.Decision)

@@ -49,6 +49,14 @@ func operatorCommand(use, short string, run func(*cobra.Command, []string) error
 	return cmd
 }
 
+// offlineCommand is a [command] that reaches the store or the keyring itself.
+func offlineCommand(use, short string, run func(*cobra.Command, []string) error) *cobra.Command {
+	cmd := command(use, short, run)
+	configFlag(cmd)
+	stateFlag(cmd)
+	return cmd
+}
+
 func stateFlag(cmd *cobra.Command) { cmd.Flags().String("state", ".toolpin", "the state `folder`") }
 
 func stateOf(cmd *cobra.Command) service.State { return service.State(flag(cmd, "state")) }
@@ -123,6 +131,22 @@ func perform[In, Out any](cmd *cobra.Command, op admin.Op[In, Out], in In, text 
 		return err
 	}
 	return show(cmd, out, func(p *page) { text(p, out) })
+}
+
+// opCommand is an [operatorCommand] that only performs op. Its arguments go into fields of in, in their order.
+func opCommand[In, Out any](use, short string, op admin.Op[In, Out], in *In, text func(*page, Out), fields ...*string) *cobra.Command {
+	return operatorCommand(use, short, func(cmd *cobra.Command, args []string) error {
+		for i, arg := range args {
+			*fields[i] = arg
+		}
+		return perform(cmd, op, *in, text)
+	})
+}
+
+// targetCommand acts on the one thing that its argument names.
+func targetCommand[Out any](use, short string, op admin.Op[admin.Target, Out], text func(*page, Out)) *cobra.Command {
+	var target admin.Target
+	return reasonFlag(opCommand(use, short, op, &target, text, &target.ID), &target.Reason)
 }
 
 // A choiceValue is a flag that takes one of some words.

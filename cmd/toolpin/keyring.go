@@ -13,7 +13,7 @@ func keyringCommand() *cobra.Command {
 	generate := command("generate", "Make a new keyring; --file never overwrites one", func(cmd *cobra.Command, _ []string) error {
 		return emit(cmd, safefile.Refuse, safefile.Bytes(keyring.Generate().File()))
 	})
-	rotate := command("rotate [FILE]", "Add a key to a keyring file; what older keys sealed still opens", func(cmd *cobra.Command, args []string) error {
+	rotate := offlineCommand("rotate [FILE]", "Add a key to a keyring file; what older keys sealed still opens", func(cmd *cobra.Command, args []string) error {
 		cfg, err := loadConfig(cmd)
 		if err != nil {
 			return err
@@ -32,7 +32,5 @@ func keyringCommand() *cobra.Command {
 		newest := keys.Keys[len(keys.Keys)-1].ID
 		return show(cmd, map[string]any{"file": path, "id": newest}, func(p *page) { p.line("added key %d to %s", newest, path) })
 	})
-	configFlag(rotate)
-	stateFlag(rotate)
 	return group("keyring", "Manage the keys behind PII tokens, sealed records and the audit chain", fileFlag(generate), rotate)
 }

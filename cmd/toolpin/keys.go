@@ -11,20 +11,9 @@ import (
 )
 
 func keysCommand() *cobra.Command {
-	list := operatorCommand("list", "List virtual keys", func(cmd *cobra.Command, _ []string) error {
-		return perform(cmd, admin.ListKeys, admin.None{}, showKeys)
-	})
+	list := opCommand("list", "List virtual keys", admin.ListKeys, &admin.None{}, showKeys)
 	revoke := targetCommand("revoke ID", "End a virtual key for good", admin.RevokeKey, func(p *page, k policy.Key) { p.line("revoked key %s", k.ID) })
 	return group("keys", "Manage virtual keys, which identify callers that have no token", keysCreateCommand(), list, revoke)
-}
-
-// targetCommand acts on the one thing that its argument names.
-func targetCommand[Out any](use, short string, op admin.Op[admin.Target, Out], text func(*page, Out)) *cobra.Command {
-	var target admin.Target
-	return reasonFlag(operatorCommand(use, short, func(cmd *cobra.Command, args []string) error {
-		target.ID = args[0]
-		return perform(cmd, op, target, text)
-	}), &target.Reason)
 }
 
 func identityFlags(cmd *cobra.Command, user, agent, tenant *string) {
@@ -61,14 +50,12 @@ func globs(words []string) (list config.Globs) {
 	return list
 }
 
-func showKeys(p *page, keys []policy.Key) {
-	table(p, keys, "No keys.", "ID STATE USER AGENT TENANT SERVERS TOOLS EXPIRES", func(k policy.Key) []string {
-		state := "active"
-		if !k.RevokedAt.IsZero() {
-			state = "revoked"
-		} else if !k.ExpiresAt.IsZero() && k.ExpiresAt.Before(time.Now()) {
-			state = "expired"
-		}
-		return []string{k.ID, state, k.User, k.Agent, k.Tenant, commas(k.Servers), commas(k.Tools), when(k.ExpiresAt)}
-	})
-}
+var showKeys = table("No keys.", "ID STATE USER AGENT TENANT SERVERS TOOLS EXPIRES", func(k policy.Key) []string {
+	state := "active"
+	if !k.RevokedAt.IsZero() {
+		state = "revoked"
+	} else if !k.ExpiresAt.IsZero() && k.ExpiresAt.Before(time.Now()) {
+		state = "expired"
+	}
+	return []string{k.ID, state, k.User, k.Agent, k.Tenant, commas(k.Servers), commas(k.Tools), when(k.ExpiresAt)}
+})

@@ -63,6 +63,7 @@ func report(cmd *cobra.Command, err error) int {
 	problems, badConfig := errors.AsType[config.Problems](err)
 	_, badUsage := errors.AsType[usageError](err)
 	refusal, _ := errors.AsType[*admin.Error](err)
+	badRequest := refusal != nil && refusal.Status == http.StatusBadRequest
 	switch {
 	case err == nil:
 		return done
@@ -74,7 +75,7 @@ func report(cmd *cobra.Command, err error) int {
 		return misused
 	}
 	cmd.PrintErrln("toolpin: " + printable.Text(err.Error()))
-	if badUsage || refusal != nil && refusal.Status == http.StatusBadRequest {
+	if badUsage || badRequest {
 		return misused
 	}
 	return refused

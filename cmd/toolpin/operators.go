@@ -8,20 +8,16 @@ import (
 )
 
 func operatorsCommand() *cobra.Command {
-	list := operatorCommand("list", "List operators", func(cmd *cobra.Command, _ []string) error {
-		return perform(cmd, admin.ListOperators, admin.None{}, showOperators)
-	})
+	list := opCommand("list", "List operators", admin.ListOperators, &admin.None{}, showOperators)
 	remove := targetCommand("remove NAME", "Remove an operator and end their token", admin.RemoveOperator, func(p *page, o operator.Operator) {
 		p.line("removed operator %s", o.Name)
 	})
 	return group("operators", "Manage the people who review and approve", operatorsAddCommand(), list, remove)
 }
 
-func showOperators(p *page, operators []operator.Operator) {
-	table(p, operators, "No operators but the local one.", "NAME USER ROLES ADDED BY", func(o operator.Operator) []string {
-		return []string{o.Name, o.User, commas(o.Roles), when(o.CreatedAt), o.CreatedBy}
-	})
-}
+var showOperators = table("No operators but the local one.", "NAME USER ROLES ADDED BY", func(o operator.Operator) []string {
+	return []string{o.Name, o.User, commas(o.Roles), when(o.CreatedAt), o.CreatedBy}
+})
 
 func operatorsAddCommand() *cobra.Command {
 	var order admin.OperatorOrder

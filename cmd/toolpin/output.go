@@ -31,22 +31,24 @@ func (p *page) block(text string) {
 	p.WriteString(printable.Text(strings.TrimSuffix(text, "\n")) + "\n")
 }
 
-// table writes one row for each item under headings, or the line none.
-func table[T any](p *page, items []T, none, headings string, row func(T) []string) {
-	if len(items) == 0 {
-		p.line("%s", none)
-		return
-	}
-	columns := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(columns, strings.ReplaceAll(headings, " ", "\t"))
-	for _, item := range items {
-		cells := row(item)
-		for i := range cells {
-			cells[i] = printable.Line(cmp.Or(cells[i], "-"))
+// table returns a function that writes one row for each item under headings, or the line none.
+func table[T any](none, headings string, row func(T) []string) func(*page, []T) {
+	return func(p *page, items []T) {
+		if len(items) == 0 {
+			p.line("%s", none)
+			return
 		}
-		fmt.Fprintln(columns, strings.Join(cells, "\t"))
+		columns := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(columns, strings.ReplaceAll(headings, " ", "\t"))
+		for _, item := range items {
+			cells := row(item)
+			for i := range cells {
+				cells[i] = printable.Line(cmp.Or(cells[i], "-"))
+			}
+			fmt.Fprintln(columns, strings.Join(cells, "\t"))
+		}
+		_ = columns.Flush() // A buffer takes every write.
 	}
-	_ = columns.Flush() // A buffer takes every write.
 }
 
 // show prints value as JSON under --output json, and otherwise what text writes.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,17 +18,14 @@ func pinsCommand() *cobra.Command {
 
 func pinsListCommand() *cobra.Command {
 	var filter admin.PinFilter
-	cmd := operatorCommand("list [SERVER]", "List pins and their states", func(cmd *cobra.Command, args []string) error {
-		filter.Server = optional(args, 0)
-		return perform(cmd, admin.ListPins, filter, func(p *page, pins []admin.Pin) {
-			table(p, pins, "No pins. They appear once a server's tools are listed.", "SERVER KIND NAME STATE OBSERVED FLAGS", func(pin admin.Pin) []string {
-				return []string{pin.Server, string(pin.Kind), pin.Name, string(pin.State), abbreviate(pin.Observed), strings.Join(pin.Flags, "; ")}
-			})
-		})
-	})
+	cmd := opCommand("list [SERVER]", "List pins and their states", admin.ListPins, &filter, showPins, &filter.Server)
 	cmd.Flags().Var(choice(&filter.State, "approved", "pending", "drifted", "rejected"), "only", "list only pins in this state")
 	return cmd
 }
+
+var showPins = table("No pins. They appear once a server's tools are listed.", "SERVER KIND NAME STATE OBSERVED FLAGS", func(pin admin.Pin) []string {
+	return []string{pin.Server, string(pin.Kind), pin.Name, string(pin.State), abbreviate(pin.Observed), strings.Join(pin.Flags, "; ")}
+})
 
 // abbreviate shortens a digest for a table. An approval needs all of it, from the diff.
 func abbreviate(d pinning.Digest) string { return string(d[:min(len(d), 16)]) }
@@ -46,14 +44,14 @@ func pinCommand(use, short string, key *pinning.Key, run func(*cobra.Command) er
 func pinsHistoryCommand() *cobra.Command {
 	var key pinning.Key
 	return pinCommand("history SERVER NAME", "Show a pin's last changes", &key, func(cmd *cobra.Command) error {
-		return perform(cmd, admin.PinHistory, key, func(p *page, events []pinning.Event) {
-			table(p, events, "No changes.", "TIME ACTION STATE DIGEST BY VERSION IMAGE NOTE", func(e pinning.Event) []string {
-				_, image, _ := strings.Cut(e.Image, "@")
-				return []string{when(e.At), e.Action, string(e.To), abbreviate(e.Digest), e.By, e.Version, image[:min(len(image), len("sha256:")+12)], e.Reason + strings.Join(e.Changes, "; ")}
-			})
-		})
+		return perform(cmd, admin.PinHistory, key, showHistory)
 	})
 }
+
+var showHistory = table("No changes.", "TIME ACTION STATE DIGEST BY VERSION IMAGE NOTE", func(e pinning.Event) []string {
+	_, image, _ := strings.Cut(e.Image, "@")
+	return []string{when(e.At), e.Action, string(e.To), abbreviate(e.Digest), e.By, e.Version, image[:min(len(image), len("sha256:")+12)], e.Reason + strings.Join(e.Changes, "; ")}
+})
 
 func pinsSyncCommand() *cobra.Command {
 	return operatorCommand("sync [SERVER]", "List the servers that have a sync section, now", func(cmd *cobra.Command, args []string) error {
@@ -61,10 +59,7 @@ func pinsSyncCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var failed bool
-		for _, r := range results {
-			failed = failed || r.Error != ""
-		}
+		failed := slices.ContainsFunc(results, func(r admin.Synced) bool { return r.Error != "" })
 		return showFindings(cmd, results, failed, func(p *page) {
 			for _, r := range results {
 				if r.Error != "" {

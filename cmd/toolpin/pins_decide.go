@@ -26,8 +26,9 @@ func (r *ruling) command(use, short string, run func(*cobra.Command) error) *cob
 }
 
 func (r *ruling) run(cmd *cobra.Command) error {
+	namesOneOrAll := r.all != (r.Name != "")
 	switch {
-	case r.Server == "" || r.all == (r.Name != ""):
+	case r.Server == "" || !namesOneOrAll:
 		return usage("give SERVER and NAME, or SERVER and --all")
 	case r.Digest == "":
 		return usage("--digest must name what you reviewed; `toolpin pins diff` shows it")

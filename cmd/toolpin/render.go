@@ -12,8 +12,9 @@ import (
 )
 
 func renderCommand() *cobra.Command {
-	return group("render", "Print configuration for Envoy, a mesh or an editor", append(meshRenderers(), renderEnvoyCommand(),
-		renderSchemaCommand("config", config.JSONSchema), renderSchemaCommand("contract", config.ContractSchema))...)
+	return group("render", "Print configuration for Envoy, a mesh or an editor",
+		renderIstioCommand(), meshCommand("envoy-gateway", "Print the policies that attach toolpin to Envoy Gateway routes", envoy.EnvoyGateway),
+		renderEgressCommand(), renderEnvoyCommand(), renderSchemaCommand("config", config.JSONSchema), renderSchemaCommand("contract", config.ContractSchema))
 }
 
 func renderEnvoyCommand() *cobra.Command {
@@ -25,8 +26,7 @@ func renderEnvoyCommand() *cobra.Command {
 			return err
 		}
 		if !cmd.Flag("server").Changed && len(cfg.Servers) == 1 {
-			for proxy.Server = range cfg.Servers {
-			}
+			proxy.Server = slices.Collect(maps.Keys(cfg.Servers))[0]
 		}
 		if err := checkRegistered(cfg, proxy.Server); err != nil {
 			return err

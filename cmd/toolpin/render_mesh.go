@@ -9,14 +9,6 @@ import (
 	"toolpin/envoy"
 )
 
-func meshRenderers() []*cobra.Command {
-	return []*cobra.Command{
-		renderIstioCommand(),
-		meshCommand("envoy-gateway", "Print the policies that attach toolpin to Envoy Gateway routes", envoy.EnvoyGateway),
-		renderEgressCommand(),
-	}
-}
-
 func meshCommand(name, short string, render func(envoy.Mesh) ([]byte, error)) *cobra.Command {
 	var mesh envoy.Mesh
 	cmd := command(name, short, func(cmd *cobra.Command, _ []string) (err error) {

@@ -70,7 +70,6 @@ func scanListing(server string, listing pinning.Definitions) []admin.Scanned {
 }
 
 func bomCommand() *cobra.Command {
-	return operatorCommand("bom", "Print servers, tools and digests as CycloneDX", func(cmd *cobra.Command, _ []string) error {
-		return perform(cmd, admin.Inventory, admin.None{}, func(p *page, text json.RawMessage) { p.block(admin.Indent(text)) })
-	})
+	showInventory := func(p *page, text json.RawMessage) { p.block(admin.Indent(text)) }
+	return opCommand("bom", "Print servers, tools and digests as CycloneDX", admin.Inventory, &admin.None{}, showInventory)
 }

@@ -5,13 +5,12 @@ import (
 	"log/slog"
 	"net/url"
 
-	"toolpin/internal/pace"
-
 	"github.com/spf13/cobra"
 
 	"toolpin/config"
 	"toolpin/envoy"
 	"toolpin/internal/demo"
+	"toolpin/internal/pace"
 	"toolpin/internal/service"
 )
 

@@ -23,14 +23,6 @@ func storeCommand() *cobra.Command {
 	return group("store", "Set up, back up and restore the store", require(initialise, "config"), storeExportCommand(), storeImportCommand(), salvage, storeConfirmCommand())
 }
 
-// offlineCommand is a [command] that reaches the store itself, with [withStore].
-func offlineCommand(use, short string, run func(*cobra.Command, []string) error) *cobra.Command {
-	cmd := command(use, short, run)
-	configFlag(cmd)
-	stateFlag(cmd)
-	return cmd
-}
-
 func withStore(cmd *cobra.Command, onDamage service.OnDamage, use func(*store.DB) error) error {
 	cfg, err := configFor(cmd, defaultServer)
 	if err != nil {
@@ -109,18 +101,18 @@ func restored(cmd *cobra.Command, how string, confirmed bool, err error) error {
 
 func storeConfirmCommand() *cobra.Command {
 	var remark admin.Remark
-	return reasonFlag(operatorCommand("confirm", "Trust a restored store's pins, keys and operators again", func(cmd *cobra.Command, _ []string) error {
-		return perform(cmd, admin.ConfirmStore, remark, func(p *page, c admin.Confirmed) {
-			if c.Restore == nil {
-				p.line("the store awaits no confirmation")
-				return
-			}
-			p.line("the store is confirmed, with these keys, operators and blocks")
-			showKeys(p, c.Keys)
-			showOperators(p, c.Operators)
-			showBlocks(p, c.Blocks)
-		})
-	}), &remark.Reason)
+	return reasonFlag(opCommand("confirm", "Trust a restored store's pins, keys and operators again", admin.ConfirmStore, &remark, showConfirmed), &remark.Reason)
+}
+
+func showConfirmed(p *page, c admin.Confirmed) {
+	if c.Restore == nil {
+		p.line("the store awaits no confirmation")
+		return
+	}
+	p.line("the store is confirmed, with these keys, operators and blocks")
+	showKeys(p, c.Keys)
+	showOperators(p, c.Operators)
+	showBlocks(p, c.Blocks)
 }
 
 func finished(cmd *cobra.Command, what string, err error) error {

@@ -83,6 +83,7 @@ func runCase(ctx context.Context, g *guard.Guard, c *config.Case) (r caseResult,
 	if r.Explanation, err = g.Explain(ctx, &q); err != nil {
 		return r, c.Errorf("%v", err)
 	}
-	r.Passed = c.Expect == cmp.Or(string(r.Reason), audit.Allow) || c.Expect == audit.Deny && r.Reason != ""
+	deniedAsExpected := c.Expect == audit.Deny && r.Reason != ""
+	r.Passed = deniedAsExpected || c.Expect == cmp.Or(string(r.Reason), audit.Allow)
 	return r, nil
 }
