@@ -68,5 +68,9 @@ func (w *Webhook) check(p *Problems) {
 // IsWebhookURL reports whether text is an absolute HTTP or HTTPS URL.
 func IsWebhookURL(text string) bool {
 	u, err := url.Parse(text)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+	return err == nil && isHTTP(u)
+}
+
+func isHTTP(u *url.URL) bool {
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 }

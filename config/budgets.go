@@ -1,5 +1,7 @@
 package config
 
+import "cmp"
+
 // Budgets bounds how often tools are called. All that apply to a call are taken together or not at all.
 type Budgets struct {
 	// Bounds on the rate of calls.
@@ -38,9 +40,7 @@ type Quota struct {
 }
 
 func (r *RateLimit) check(p *Problems) {
-	if r.Burst == 0 {
-		r.Burst = r.Limit
-	}
+	r.Burst = cmp.Or(r.Burst, r.Limit)
 	const century = 100 * 365 * 24 * 3600e9
 	if r.Limit > 0 && float64(r.Window)/float64(r.Limit)*float64(r.Burst) > century {
 		p.add(r.Pos, "lower burst or window", "the burst would take over 100 years to refill")

@@ -6,7 +6,9 @@
 package config
 
 import (
+	"cmp"
 	"regexp"
+	"strings"
 	"time"
 )
 
@@ -153,12 +155,7 @@ type Match struct {
 	Cluster Glob `yaml:"cluster"`
 }
 
-func (c *Config) defaults() {
-	c.Mode, c.DrainTimeout = Enforce, Duration(20*time.Second)
-	c.Limits.defaults()
-	c.Identity.defaults()
-	c.Audit.defaults()
-}
+func (c *Config) defaults() { c.Mode, c.DrainTimeout = Enforce, Duration(20*time.Second) }
 
 func (s *Server) defaults() {
 	s.Trust, s.OnDrift = FirstUse, DenyDrift
@@ -174,9 +171,7 @@ func (c *Config) check(p *Problems) {
 	}
 	for name, s := range c.Servers {
 		s.Name = name
-		if s.Mode == "" {
-			s.Mode = c.Mode
-		}
+		s.Mode = cmp.Or(s.Mode, c.Mode)
 		if !serverName.MatchString(name) {
 			p.add(s.Pos, "use up to 128 letters, digits, dots, dashes and underscores", "%q is not a valid server name", name)
 		}
@@ -191,7 +186,7 @@ func (c *Config) check(p *Problems) {
 func (s *Server) check(p *Problems) {
 	s.checkContracts(p)
 	for _, path := range s.Passthrough {
-		if path == "" || path[0] != '/' {
+		if !strings.HasPrefix(path, "/") {
 			p.add(s.At("passthrough"), "a path starts with /", "%q is not a path", path)
 		}
 	}

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"strconv"
+
 	"go.yaml.in/yaml/v3"
 
 	"toolpin/internal/strictjson"
@@ -10,8 +12,8 @@ import (
 func (p Pos) JSON(n *yaml.Node) (string, error) {
 	d := decoder{file: p.File}
 	text := d.json(n)
-	if len(d.problems) > 0 {
-		return "", d.problems.sorted()
+	if err := d.problems.err(); err != nil {
+		return "", err
 	}
 	return text, nil
 }
@@ -62,10 +64,7 @@ func (d *decoder) scalarJSON(n *yaml.Node) string {
 	case "!!null":
 		return "null"
 	case "!!bool":
-		if n.Value[0] == 't' || n.Value[0] == 'T' {
-			return "true"
-		}
-		return "false"
+		return strconv.FormatBool(n.Value[0] == 't' || n.Value[0] == 'T')
 	case "!!int", "!!float":
 		if _, err := strictjson.ParseString(n.Value, strictjson.Ceiling); err != nil {
 			d.problems.add(d.at(n.Line), "write it as JSON does, or quote it if it is text", "%q is not a JSON number", n.Value)

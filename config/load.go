@@ -66,8 +66,8 @@ func Decode(path string, text []byte, target any) (files []string, err error) {
 	if root := d.document(text); root != nil {
 		d.decode(root, reflect.ValueOf(target).Elem(), field{name: wholeFile}, root.Line)
 	}
-	if len(d.problems) > 0 {
-		return nil, d.problems.sorted()
+	if err := d.problems.err(); err != nil {
+		return nil, err
 	}
 	return d.files, nil
 }

@@ -60,22 +60,24 @@ type Destination struct {
 	Protocol string `yaml:"protocol" enum:"tls,http,tcp"`
 }
 
-const dnsLabel = `[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?`
+const (
+	dnsLabel  = `[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?`
+	dnsLabels = dnsLabel + `(\.` + dnsLabel + `)*`
+	labelText = `[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?`
+)
 
 var (
 	namespaceName = regexp.MustCompile(`^` + dnsLabel + `$`)
-	dnsName       = regexp.MustCompile(`^` + dnsLabel + `(\.` + dnsLabel + `)*$`)
-	labelText     = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$`)
+	dnsName       = regexp.MustCompile(`^` + dnsLabels + `$`)
+	labelKey      = regexp.MustCompile(`^(` + dnsLabels + `/)?` + labelText + `$`)
+	labelValue    = regexp.MustCompile(`^(` + labelText + `)?$`)
 )
 
 // CheckPods returns the faults of a namespace and labels that come from outside the config.
 func CheckPods(at Pos, namespace string, selector Labels) error {
 	var problems Problems
 	checkPods(&problems, at, namespace, selector)
-	if len(problems) > 0 {
-		return problems.sorted()
-	}
-	return nil
+	return problems.err()
 }
 
 func checkPods(p *Problems, at Pos, namespace string, selector Labels) {
@@ -86,11 +88,7 @@ func checkPods(p *Problems, at Pos, namespace string, selector Labels) {
 		p.add(at.At("selector"), "give at least one label", "an empty selector would select every pod in the namespace")
 	}
 	for key, value := range selector {
-		prefix, name, prefixed := strings.Cut(key, "/")
-		if !prefixed {
-			name = key
-		}
-		if prefixed && !dnsName.MatchString(prefix) || !labelText.MatchString(name) || value != "" && !labelText.MatchString(value) {
+		if !labelKey.MatchString(key) || !labelValue.MatchString(value) {
 			p.add(at.At("selector"), "labels match exactly, with no globs", "%q is not a Kubernetes label", key+"="+value)
 		}
 	}

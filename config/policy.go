@@ -40,10 +40,7 @@ type IdentityHeaders struct {
 	Tenant string `yaml:"tenant"`
 }
 
-func (i *Identity) defaults() {
-	i.SPIFFE = "agent"
-	i.JWT.defaults()
-}
+func (i *Identity) defaults() { i.SPIFFE = "agent" }
 
 func (j *JWT) defaults() { j.User, j.Agent, j.Tenant = "sub", "azp", "tenant_id" }
 

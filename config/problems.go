@@ -67,8 +67,11 @@ func (ps *Problems) add(at Pos, hint, format string, args ...any) {
 	*ps = append(*ps, Problem{File: at.File, Line: at.Line, Message: fmt.Sprintf(format, args...), Hint: hint})
 }
 
-// sorted orders problems by place, and drops the repeats that aliases cause.
-func (ps Problems) sorted() Problems {
+// err returns nil for no problems. It orders them by place, and drops the repeats that aliases cause.
+func (ps Problems) err() error {
+	if len(ps) == 0 {
+		return nil
+	}
 	slices.SortFunc(ps, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
 	})

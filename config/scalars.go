@@ -81,8 +81,9 @@ type Zone struct{ location *time.Location }
 
 // UnmarshalText reads a zone's name.
 func (z *Zone) UnmarshalText(text []byte) (err error) {
+	z.location, err = time.LoadLocation(string(text))
 	// Local is the machine's zone, on which replicas can disagree.
-	if z.location, err = time.LoadLocation(string(text)); err != nil || len(text) == 0 || string(text) == "Local" {
+	if err != nil || len(text) == 0 || string(text) == "Local" {
 		return errors.New("write an IANA time zone, such as Europe/Berlin")
 	}
 	return nil

@@ -72,7 +72,7 @@ type StoreAddress struct {
 // Address reads the URL. Its errors never repeat the URL, which may hold a password.
 func (s *Store) Address() (a StoreAddress, err error) {
 	u, err := url.Parse(s.URL)
-	if err != nil || !slices.Contains([]string{"valkey", "valkeys", "redis", "rediss"}, u.Scheme) || u.Hostname() == "" || u.RawQuery != "" || u.Fragment != "" {
+	if err != nil || !isStoreURL(u) {
 		return a, errors.New("the store's url must have the form valkey://[USER@]HOST[:PORT][/DB], or valkeys:// for TLS")
 	}
 	if _, found := u.User.Password(); found {
@@ -88,6 +88,10 @@ func (s *Store) Address() (a StoreAddress, err error) {
 	a.HostPort, a.User = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)), u.User.Username()
 	a.TLS = u.Scheme == "valkeys" || u.Scheme == "rediss"
 	return a, nil
+}
+
+func isStoreURL(u *url.URL) bool {
+	return slices.Contains([]string{"valkey", "valkeys", "redis", "rediss"}, u.Scheme) && u.Hostname() != "" && u.RawQuery == "" && u.Fragment == ""
 }
 
 func (s *Store) defaults() { s.Timeout, s.MaxStale = Duration(time.Second), Duration(time.Hour) }

@@ -44,7 +44,7 @@ func (s *Sync) Check() (p Problems) {
 // No message quotes the URL, since its query may hold a key.
 func (s *Sync) check(p *Problems) {
 	switch u, err := url.Parse(s.URL); {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+	case err != nil || !isHTTP(u):
 		p.add(s.At("url"), "write it like http://crm.tools:8080/mcp", "the server's URL is not an http or https URL")
 	case u.User != nil:
 		p.add(s.At("url"), "use tokenFile or tokenEnv", "the server's URL holds credentials")

@@ -2,7 +2,6 @@ package envoy
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -38,20 +37,17 @@ func (a admin) call(ctx context.Context, method, path string) (string, error) {
 	return string(body), err
 }
 
-// listenerAddress returns the first listener's address. It fails until the
+// listenerAddress returns the first listener's address. It is not ready until the
 // workers accept connections, which can be later than /ready says.
-func (a admin) listenerAddress(ctx context.Context) (string, error) {
+func (a admin) listenerAddress(ctx context.Context) (address string, ready bool) {
 	started, err := a.gauges(ctx, `^listener_manager\.workers_started$`)
-	if err != nil {
-		return "", err
-	}
-	if !started {
-		return "", errors.New("the workers have not started")
+	if err != nil || !started {
+		return "", false
 	}
 	listeners, err := a.call(ctx, http.MethodGet, "/listeners")
 	first, _, _ := strings.Cut(listeners, "\n")
-	_, address, _ := strings.Cut(first, "::")
-	return address, err
+	_, address, _ = strings.Cut(first, "::")
+	return address, err == nil
 }
 
 // closeListeners stops new connections and leaves the open ones alone.

@@ -117,8 +117,8 @@ func (c *checker) checkServer(r route, a attachment) (server string, observe boo
 	if a.server != "" {
 		problem = fmt.Sprintf("server %q is not registered, so toolpin denies its calls", a.server)
 	}
-	if server, _, registered = c.resolve(a.server, r.name, r.cluster); registered {
-		c.report(a.where, "request_attributes", fmt.Sprintf("toolpin is not sent the name that server %q matches on", server),
+	if matching, _, wouldMatch := c.resolve(a.server, r.name, r.cluster); wouldMatch {
+		c.report(a.where, "request_attributes", fmt.Sprintf("toolpin is not sent the name that server %q matches on", matching),
 			"add "+routeAttribute+" and "+clusterAttribute)
 	} else {
 		c.report(r.where, serverKey, problem,

@@ -40,9 +40,10 @@ func (c *checker) checkFilter(a attachment, observe bool) {
 	if a.config.get("disable_immediate_response").isTrue() {
 		c.report(a.where, "disable_immediate_response", "Envoy ignores toolpin's denials", "set it to false")
 	}
-	timeout, decision := a.config.get("message_timeout").duration(200*time.Millisecond), time.Duration(c.limits.DecisionTimeout)
+	timeout, decision := a.config.get("message_timeout").duration(200*time.Millisecond), c.limits.DecisionTimeout.Std()
 	// Envoy runs no timer when both directions are full duplex.
-	if timeout <= decision && (a.bodyMode("request") != fullDuplex || a.bodyMode("response") != fullDuplex) {
+	runsTimer := a.bodyMode("request") != fullDuplex || a.bodyMode("response") != fullDuplex
+	if runsTimer && timeout <= decision {
 		c.report(a.where, "message_timeout", fmt.Sprintf("Envoy gives up after %v, but a decision may take %v", timeout, decision),
 			"set it to "+seconds(c.want.MessageTimeout))
 	}

@@ -58,7 +58,7 @@ func Egress(m Mesh, c Confinement) ([]byte, error) {
 	for _, s := range servers {
 		if s.Destinations == nil {
 			problems = append(problems, problem(s.Pos, "list them, write destinations: [] for none, or choose the other servers with --server",
-				"server %q declares no destinations", s.Name))
+				"server %q declares no destinations", s.Name)...)
 		}
 		out.addServer(m.Config, s)
 	}

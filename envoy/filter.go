@@ -65,7 +65,7 @@ func newSettings(server string, fullDuplex bool, limits config.Limits) settings 
 		Server:         server,
 		Cluster:        filterName,
 		FullDuplex:     fullDuplex,
-		MessageTimeout: time.Duration(limits.DecisionTimeout) + 5*time.Second,
+		MessageTimeout: limits.DecisionTimeout.Std() + 5*time.Second,
 		IdleTimeout:    24 * time.Hour,
 		Buffer:         limits.RequestBuffer(),
 		Breaker:        1_000_000,
@@ -73,7 +73,7 @@ func newSettings(server string, fullDuplex bool, limits config.Limits) settings 
 		Heap:           max(int(limits.HeldBytes)/2, 256<<20),
 	}
 	// The request's clock also runs while toolpin answers its headers and its body.
-	s.RequestTimeout = time.Duration(limits.BodyTimeout) + 2*s.MessageTimeout
+	s.RequestTimeout = limits.BodyTimeout.Std() + 2*s.MessageTimeout
 	// For an HTTP/2 client, the stream window is the buffer limit.
 	s.StreamWindow = max(s.Buffer, minWindow)
 	s.ConnectionWindow = max(s.Buffer, defaultConnectionWindow)

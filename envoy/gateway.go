@@ -14,11 +14,11 @@ func EnvoyGateway(m Mesh) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case len(out.Servers) == 0:
-		return nil, config.Problems{problem(c.At("servers"), "add gateway: {namespace, selector, httpRoute} to a server's workload",
-			"no server is behind Envoy Gateway")}
+		return nil, problem(c.At("servers"), "add gateway: {namespace, selector, httpRoute} to a server's workload",
+			"no server is behind Envoy Gateway")
 	case c.GRPC.MeshIdentity && c.GRPC.TLS == nil:
-		return nil, config.Problems{problem(c.GRPC.At("meshIdentity"), "replace it with tls: {cert, key, clientCA}",
-			"Envoy Gateway has no mesh identity, so it proves itself with a client certificate")}
+		return nil, problem(c.GRPC.At("meshIdentity"), "replace it with tls: {cert, key, clientCA}",
+			"Envoy Gateway has no mesh identity, so it proves itself with a client certificate")
 	}
 	var problems config.Problems
 	for i := range out.Servers {
@@ -59,8 +59,8 @@ func checkRouteMatch(c *config.Config, g *guarded) config.Problems {
 	s := c.Servers[g.Server]
 	for _, sample := range []string{"rule/0/match/0/*", "rule/15/match/-1/mcp_example"} {
 		if c.Find("", prefix+sample, "") != s {
-			return config.Problems{problem(s.At("match"), fmt.Sprintf("give it match: {route: %q}, and let no other server's match fit that route", prefix+"*"),
-				"Envoy Gateway sends only the route's name, which does not select server %q", s.Name)}
+			return problem(s.At("match"), fmt.Sprintf("give it match: {route: %q}, and let no other server's match fit that route", prefix+"*"),
+				"Envoy Gateway sends only the route's name, which does not select server %q", s.Name)
 		}
 	}
 	return nil

@@ -2,8 +2,6 @@ package envoy
 
 import (
 	"fmt"
-
-	"toolpin/config"
 )
 
 // Istio returns the objects that put toolpin in each server's sidecar, or on its routes in an Istio gateway.
@@ -16,11 +14,11 @@ func Istio(m Mesh, trustDomain string) ([]byte, error) {
 	case !hostName.MatchString(trustDomain):
 		return nil, fmt.Errorf("trust domain %q: want a name such as cluster.local", trustDomain)
 	case len(out.Servers) == 0:
-		return nil, config.Problems{problem(m.Config.At("servers"), `a workload with gateway.httpRoute is for "toolpin render envoy-gateway"`,
-			"no server is behind an Istio sidecar or gateway")}
+		return nil, problem(m.Config.At("servers"), `a workload with gateway.httpRoute is for "toolpin render envoy-gateway"`,
+			"no server is behind an Istio sidecar or gateway")
 	case m.Config.GRPC.TLS != nil:
-		return nil, config.Problems{problem(m.Config.GRPC.At("tls"), "replace it with meshIdentity: true",
-			"Istio's proxies reach toolpin over the mesh's own mutual TLS, so they cannot use grpc.tls")}
+		return nil, problem(m.Config.GRPC.At("tls"), "replace it with meshIdentity: true",
+			"Istio's proxies reach toolpin over the mesh's own mutual TLS, so they cannot use grpc.tls")
 	}
 	objects := []mapping{out.referOthers("Envoy Gateway", "envoy-gateway", destinationRule(out.Toolpin, out.Servers[0].Breaker))}
 	for _, s := range out.Servers {

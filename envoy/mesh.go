@@ -49,14 +49,14 @@ func (m Mesh) chosen() (servers []*config.Server, err error) {
 	for _, name := range names {
 		switch s := m.Config.Servers[name]; {
 		case s == nil:
-			problems = append(problems, problem(config.Pos{File: m.Config.File}, "", "no server is named %q", name))
+			problems = append(problems, problem(config.Pos{File: m.Config.File}, "", "no server is named %q", name)...)
 		case s.Workload != nil:
 			// One that this environment does not register gets its filter too, which then denies.
 			servers = append(servers, s)
 		case m.Config.Reachable(s):
 			problems = append(problems, problem(s.Pos,
 				"add workload: {namespace, selector, port}, or choose the other servers with --server",
-				"server %q has no workload, so nothing would guard it", name))
+				"server %q has no workload, so nothing would guard it", name)...)
 		}
 	}
 	if problems != nil {
@@ -73,8 +73,8 @@ func checkDistinct(servers []*config.Server) error {
 	for i, s := range servers {
 		for _, other := range servers[:i] {
 			if shareTraffic(s.Workload, other.Workload) {
-				return config.Problems{problem(s.At("workload"), "give each server its own pods, port or routes",
-					"servers %q and %q select the same traffic", other.Name, s.Name)}
+				return problem(s.At("workload"), "give each server its own pods, port or routes",
+					"servers %q and %q select the same traffic", other.Name, s.Name)
 			}
 		}
 	}
@@ -106,8 +106,8 @@ func nested(a, b config.Labels) bool {
 	return true
 }
 
-func problem(at config.Pos, hint, format string, args ...any) config.Problem {
-	return config.Problem{File: at.File, Line: at.Line, Message: fmt.Sprintf(format, args...), Hint: hint}
+func problem(at config.Pos, hint, format string, args ...any) config.Problems {
+	return config.Problems{{File: at.File, Line: at.Line, Message: fmt.Sprintf(format, args...), Hint: hint}}
 }
 
 // guarded is one server with the settings of the filter in front of it.
@@ -142,7 +142,8 @@ func (m Mesh) split(envoyGateway bool) (manifests, error) {
 	toolpin, servers, err := m.resolve()
 	out := manifests{Toolpin: toolpin}
 	for _, s := range servers {
-		if g := s.Workload.Gateway; (g != nil && g.HTTPRoute != "") == envoyGateway {
+		hasHTTPRoute := s.Workload.Gateway != nil && s.Workload.Gateway.HTTPRoute != ""
+		if hasHTTPRoute == envoyGateway {
 			out.Servers = append(out.Servers, newGuarded(m.Config, s))
 		} else {
 			out.Others = append(out.Others, s.Name)

@@ -101,10 +101,9 @@ func (p *Process) run(dir string, started chan<- error) {
 func (p *Process) awaitReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	return p.poll(ctx, func() bool {
-		var err error
-		p.addr, err = p.admin.listenerAddress(ctx)
-		return err == nil
+	return p.poll(ctx, func() (ready bool) {
+		p.addr, ready = p.admin.listenerAddress(ctx)
+		return ready
 	})
 }
 

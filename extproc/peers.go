@@ -36,7 +36,8 @@ func (p Peers) identify(ctx context.Context) (names []string, err error) {
 		for _, uri := range leaf.URIs {
 			names = append(names, uri.String())
 		}
-		if names = append(names, leaf.DNSNames...); len(names) == 0 {
+		names = append(names, leaf.DNSNames...)
+		if len(names) == 0 {
 			names = []string{leaf.Subject.CommonName}
 		}
 	} else if p.Mesh && isSidecar(from.Addr) {

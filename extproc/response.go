@@ -70,9 +70,10 @@ func (s *stream) responseBody(chunk []byte, end bool) error {
 		return s.answerChunks(out, chunk)
 	}
 	now := time.Now()
-	if s.unanswered = append(s.unanswered, chunk); len(s.unanswered) == 1 {
+	if len(s.unanswered) == 0 {
 		s.unansweredSince = now
 	}
+	s.unanswered = append(s.unanswered, chunk)
 	if now.Sub(s.unansweredSince) > maxUnanswered {
 		return s.answerChunks(nil)
 	}

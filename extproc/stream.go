@@ -220,9 +220,7 @@ func (s *stream) receive(deadline time.Time) error {
 	}
 	var expired <-chan time.Time
 	if !deadline.IsZero() {
-		timer := time.NewTimer(time.Until(deadline))
-		defer timer.Stop()
-		expired = timer.C
+		expired = time.After(time.Until(deadline))
 	}
 	select {
 	case err := <-s.pending:

@@ -1,8 +1,6 @@
 package journal
 
 import (
-	"sync"
-
 	"toolpin/internal/notify"
 	"toolpin/internal/printable"
 	"toolpin/pinning"
@@ -16,7 +14,9 @@ func (j *Journal) announceReviews(changes []pinning.Change) {
 	described := map[string]int{}
 	for i := range changes {
 		c := &changes[i]
-		if c.Action == "observe" && (c.To == pinning.Drifted || c.To == pinning.Pending) && !j.announced.has(c) {
+		_, announced := j.announced.Load(c.Key)
+		needsReview := c.Action == "observe" && (c.To == pinning.Drifted || c.To == pinning.Pending)
+		if needsReview && !announced {
 			described[c.Server]++
 			j.announceReview(c, described[c.Server] <= maxDescribed)
 		}
@@ -49,27 +49,4 @@ func sentences(differences []pinning.Difference) (all []string) {
 		all = append(all, d.Sentence)
 	}
 	return all
-}
-
-// announcedPins holds the pins whose change was announced and then refused by the audit log.
-// The journal is offered that change until the log takes it, and people hear of it once.
-type announcedPins struct{ keys sync.Map }
-
-func (a *announcedPins) has(c *pinning.Change) bool {
-	_, found := a.keys.Load(c.Key)
-	return found
-}
-
-func (a *announcedPins) keep(changes []pinning.Change) {
-	for i := range changes {
-		if changes[i].Action == "observe" {
-			a.keys.Store(changes[i].Key, nil)
-		}
-	}
-}
-
-func (a *announcedPins) drop(changes []pinning.Change) {
-	for i := range changes {
-		a.keys.Delete(changes[i].Key)
-	}
 }

@@ -25,15 +25,21 @@ func (j *Journal) PinsChanged(changes []pinning.Change) error {
 			records = append(records, record)
 		}
 	}
+	var err error
 	if len(records) > 0 {
-		if err := j.Audit.Commit(records...); err != nil {
-			j.announced.keep(changes)
-			return err
+		err = j.Audit.Commit(records...)
+	}
+	for i := range changes {
+		if err == nil {
+			j.announced.Delete(changes[i].Key)
+		} else if changes[i].Action == "observe" {
+			j.announced.Store(changes[i].Key, nil)
 		}
 	}
-	j.recorded.add(changes, inFull)
-	j.announced.drop(changes)
-	return nil
+	if err == nil {
+		j.recorded.add(changes, inFull)
+	}
+	return err
 }
 
 // ReplacingApproval is the detail of an approval that retires the pin's others.

@@ -100,11 +100,15 @@ func (k Key) Fingerprint() string { return hex.EncodeToString(k.Derive("fingerpr
 
 // Derive returns the key's 32-byte subkey for one purpose.
 func (k Key) Derive(purpose string) []byte {
-	derived, err := hkdf.Key(sha256.New, k.Secret, nil, "toolpin/"+purpose, secretSize)
+	return must(hkdf.Key(sha256.New, k.Secret, nil, "toolpin/"+purpose, secretSize))
+}
+
+// must is for the ciphers' constructors, which refuse only a key of the wrong size.
+func must[T any](value T, err error) T {
 	if err != nil {
 		panic("keyring: " + err.Error())
 	}
-	return derived
+	return value
 }
 
 // A Sealer encrypts and authenticates with AES-256-GCM, for one purpose.
@@ -117,14 +121,8 @@ type Sealer struct {
 func (k *Keyring) Sealer(purpose string) *Sealer {
 	s := &Sealer{ciphers: map[uint16]cipher.AEAD{}}
 	for _, key := range k.Keys {
-		block, err := aes.NewCipher(key.Derive(purpose))
-		if err == nil {
-			s.newest = key.ID
-			s.ciphers[key.ID], err = cipher.NewGCMWithRandomNonce(block)
-		}
-		if err != nil {
-			panic("keyring: " + err.Error())
-		}
+		block := must(aes.NewCipher(key.Derive(purpose)))
+		s.newest, s.ciphers[key.ID] = key.ID, must(cipher.NewGCMWithRandomNonce(block))
 	}
 	return s
 }

@@ -9,13 +9,6 @@ import (
 	"testing"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func saved(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "keyring")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
