@@ -24,7 +24,7 @@ func (d *document) uniqueKeys(index int32) *Error {
 	}
 	n := 0
 	for key, member := range object.Members() {
-		repeated := false
+		var repeated bool
 		if many != nil {
 			many[key] = struct{}{}
 			repeated = len(many) == n
