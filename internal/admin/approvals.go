@@ -24,7 +24,7 @@ var (
 
 // ApprovalFilter selects requests. An empty field selects all.
 type ApprovalFilter struct {
-	State calls.Standing `json:"state,omitempty"`
+	State calls.ApprovalState `json:"state,omitempty"`
 }
 
 // Approval is a request, and the roles that it still needs.
@@ -41,7 +41,9 @@ type ApprovalDetail struct {
 	Text string `json:"argumentsText"`
 }
 
+// approvalOf leaves out the caller's budget, which only the store needs.
 func approvalOf(r calls.Approval) Approval {
+	r.Charge = calls.Charge{}
 	if r.State != calls.Pending {
 		return Approval{Approval: r}
 	}

@@ -15,10 +15,25 @@ import (
 
 // The use cases on calls under a contract.
 var (
-	ListCalls = define("calls/list", anyone, func(r *request, _ None) ([]calls.Record, error) { return r.Calls.Records(r.ctx) })
+	ListCalls = define("calls/list", anyone, (*request).listCalls)
 	ShowCall  = define("calls/show", operator.Auditor, (*request).showCall)
 	ClearCall = define("calls/clear", operator.Reviewer, (*request).clearCall)
 )
+
+// dropPayer leaves out the caller's budget, which only the store needs.
+func dropPayer(call *calls.Record) {
+	if call.Idempotency != nil {
+		call.Idempotency.Payer = calls.Payer{}
+	}
+}
+
+func (r *request) listCalls(None) ([]calls.Record, error) {
+	records, err := r.Calls.Records(r.ctx)
+	for i := range records {
+		dropPayer(&records[i])
+	}
+	return records, err
+}
 
 // showCall records who looked, since evidence holds real values.
 func (r *request) showCall(t Target) (calls.Evidence, error) {
@@ -30,9 +45,10 @@ func (r *request) showCall(t Target) (calls.Evidence, error) {
 }
 
 func (r *request) clearCall(t Target) (calls.Record, error) {
-	return r.Calls.Clear(r.ctx, t.ID, func(run *calls.Record) error {
-		record := journal.CallRecord(run)
-		record.Outcome = string(run.State)
+	return r.Calls.Clear(r.ctx, t.ID, func(call *calls.Record) error {
+		dropPayer(call)
+		record := journal.CallRecord(call)
+		record.Outcome = string(call.State)
 		return r.record("clear_call", t.Reason, record)
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"toolpin/internal/codec"
+	"toolpin/internal/safefile"
 )
 
 // clientFile, in the state folder, holds the [Client] of the process that runs on it.
@@ -44,11 +45,7 @@ func Discover(state string) (*Client, error) {
 // Publish lets [Discover] find the client, until withdraw is called.
 func (c *Client) Publish(state string) (withdraw func() error, err error) {
 	path := filepath.Join(state, clientFile)
-	err = os.WriteFile(path+".new", codec.MustMarshal(c), 0o600)
-	if err == nil {
-		err = os.Rename(path+".new", path)
-	}
-	return func() error { return os.Remove(path) }, err
+	return func() error { return os.Remove(path) }, safefile.Write(path, safefile.Replace, safefile.Bytes(codec.MustMarshal(c)))
 }
 
 // Call runs the use case in the toolpin that c reaches. A refusal is an [*Error].

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -114,4 +115,23 @@ func TestNoOperatorPassesForToolpinItself(t *testing.T) {
 			t.Errorf("%s is accepted", name)
 		}
 	}
+}
+
+func TestBudgetsStayInTheStore(t *testing.T) {
+	atDesk(t, func(d desk) {
+		ctx, payer := t.Context(), calls.Payer{Caller: "hash"}
+		request := must(d.api.Calls.Approvals(ctx, d.api.Store.Epoch()))[0]
+		request.Charge = calls.Charge{Payer: payer, Bytes: 2000}
+		record := calls.Record{ID: "c", State: calls.Unknown, Idempotency: &calls.Idempotency{Key: "once/c", Payer: payer}}
+		must(0, d.api.Store.Commit(ctx, store.Tx{Writes: []store.Write{
+			{Key: "approval/r", Value: must(json.Marshal(request))}, {Key: "run/c", Value: must(json.Marshal(record))},
+		}}))
+		shown := string(must(json.Marshal([]any{
+			must(admin.ListApprovals.Call(ctx, d.local, admin.ApprovalFilter{})), must(admin.ListCalls.Call(ctx, d.local, admin.None{})),
+			must(admin.ShowOverview.Call(ctx, d.local, admin.Seen{})), must(admin.ClearCall.Call(ctx, d.local, admin.Target{ID: "c"})),
+		})))
+		if strings.Contains(shown, `"charge"`) || strings.Contains(shown, `"payer"`) || strings.Count(shown, "once/c") != 3 {
+			t.Error(shown)
+		}
+	})
 }

@@ -55,16 +55,15 @@ type board struct {
 }
 
 func (r *request) overview(seen Seen) (o Overview, err error) {
-	if o.Revision, o.Pins = r.board.current(r); o.Revision == seen.Revision {
+	o.Revision, o.Pins = r.board.current(r)
+	if o.Revision == seen.Revision {
 		o.Pins = nil
 	}
 	if o.Approvals, err = r.listApprovals(ApprovalFilter{calls.Pending}); err != nil {
 		return o, err
 	}
-	runs, err := r.Calls.Records(r.ctx)
-	o.Calls = slices.DeleteFunc(append([]calls.Record{}, runs...), func(run calls.Record) bool {
-		return run.State != calls.Unknown && run.State != calls.Partial
-	})
+	o.Calls, err = r.listCalls(None{})
+	o.Calls = slices.DeleteFunc(o.Calls, func(call calls.Record) bool { return !call.State.IsOpen() })
 	return o, err
 }
 

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -28,6 +27,8 @@ type PinFilter struct {
 	Server string        `json:"server,omitempty"`
 	State  pinning.State `json:"state,omitempty"`
 }
+
+func (f PinFilter) coversServer(name string) bool { return f.Server == "" || f.Server == name }
 
 // Pin is a pin without its definitions.
 type Pin struct {
@@ -72,7 +73,7 @@ func (r *request) checkServer(name string) error {
 
 func (r *request) selected(f PinFilter) (pins []*pinning.Pin, err error) {
 	pins = slices.DeleteFunc(r.Pins.Pins(), func(pin *pinning.Pin) bool {
-		return f.Server != "" && f.Server != pin.Server || f.State != "" && f.State != pin.State()
+		return !f.coversServer(pin.Server) || f.State != "" && f.State != pin.State()
 	})
 	if len(pins) == 0 && f.Server != "" {
 		err = r.checkServer(f.Server)
@@ -88,15 +89,17 @@ func (r *request) listPins(f PinFilter) ([]Pin, error) {
 		contracted[name] = servers[name].RequireContract
 		for _, tool := range slices.Sorted(maps.Keys(servers[name].Tools)) {
 			contracted[name] = contracted[name] || servers[name].Tools[tool].HasContract()
-			if key := (pinning.Key{Server: name, Kind: pinning.Tool, Name: tool}); f.State == "" && cmp.Or(f.Server, name) == name && r.Pins.Pin(key) == nil {
+			key := pinning.Key{Server: name, Kind: pinning.Tool, Name: tool}
+			if f.State == "" && f.coversServer(name) && r.Pins.Pin(key) == nil {
 				idle = append(idle, Pin{Key: key, State: unlisted, Approved: []pinning.Digest{}, Flags: []string{"contract without a tool"}})
 			}
 		}
 	}
 	// The first listing compiles every schema.
 	err = errors.Join(err, inParallel(len(selected), func(i int) error {
+		pins[i] = r.describe(selected[i])
 		// Where no tool has a contract, the flag on each would say nothing.
-		if pins[i] = r.describe(selected[i]); pins[i].Kind == pinning.Tool && pins[i].Class == "" && contracted[pins[i].Server] {
+		if pins[i].Kind == pinning.Tool && pins[i].Class == "" && contracted[pins[i].Server] {
 			pins[i].Flags = append(pins[i].Flags, "no contract")
 		}
 		return nil

@@ -157,7 +157,7 @@ func (r *request) approveLock(file LockFile) (pinning.Approvals, error) {
 
 func (r *request) syncPins(f PinFilter) ([]Synced, error) {
 	results := []Synced{}
-	for _, status := range slices.DeleteFunc(r.Syncer.Status(), func(s discovery.Status) bool { return f.Server != "" && f.Server != s.Server }) {
+	for _, status := range slices.DeleteFunc(r.Syncer.Status(), func(s discovery.Status) bool { return !f.coversServer(s.Server) }) {
 		result := Synced{Server: status.Server}
 		if listing, err := r.Syncer.Sync(r.ctx, status.Server); err != nil {
 			result.Error = err.Error()

@@ -14,25 +14,25 @@ import (
 	"toolpin/internal/store"
 )
 
-// Standing is how an approval request stands.
-type Standing string
+// ApprovalState is how an approval request stands.
+type ApprovalState string
 
-// The standings. Expired and Void are derived, and never stored.
+// The states. Expired and Void are derived, and never stored.
 const (
-	Pending  Standing = "pending"
-	Approved Standing = "approved"
-	Denied   Standing = "denied"
-	Used     Standing = "used"
-	Expired  Standing = "expired"
+	Pending  ApprovalState = "pending"
+	Approved ApprovalState = "approved"
+	Denied   ApprovalState = "denied"
+	Used     ApprovalState = "used"
+	Expired  ApprovalState = "expired"
 	// Void is a request from before the store was restored.
-	Void Standing = "void"
+	Void ApprovalState = "void"
 )
 
 // Approval asks people to approve exactly one call.
 type Approval struct {
 	ID string `json:"id"`
 	Subject
-	State Standing `json:"state"`
+	State ApprovalState `json:"state"`
 	// Roles each need their own person.
 	Roles   []string  `json:"roles"`
 	Votes   []Vote    `json:"decisions"`
@@ -59,8 +59,8 @@ func (r *Approval) keep() time.Duration {
 	return r.Lasts + 24*time.Hour
 }
 
-// standing returns the state as it is now, in a store of this epoch.
-func (r *Approval) standing(epoch string) Standing {
+// stateIn returns the state as it is now, in a store of this epoch.
+func (r *Approval) stateIn(epoch string) ApprovalState {
 	switch live := r.State == Pending || r.State == Approved; {
 	case live && r.Epoch != epoch:
 		return Void
@@ -86,8 +86,8 @@ func (in *Input) askedKey() string { return "asked/" + in.binding("approve") }
 
 // A grant is the request that a call's binding points to, if any.
 type grant struct {
-	asked   held[string]
-	request held[Approval]
+	asked   versioned[string]
+	request versioned[Approval]
 }
 
 func (l *Ledger) findGrant(ctx context.Context, in *Input) (g grant, err error) {
@@ -100,13 +100,13 @@ func (l *Ledger) findGrant(ctx context.Context, in *Input) (g grant, err error) 
 	return g, err
 }
 
-func (in *Input) planApproval(g grant, run *Record, claims *Claims) *decision.Denial {
+func (in *Input) planApproval(g grant, record *Record, claims *Claims) *decision.Denial {
 	if len(in.Roles) == 0 {
 		return nil
 	}
 	r := &g.request.value
-	if r.standing(in.Epoch) == Approved {
-		r.State, r.UsedBy, run.Approval, run.Approvers = Used, run.ID, r.ID, r.Approvers()
+	if r.stateIn(in.Epoch) == Approved {
+		r.State, r.UsedBy, record.Approval, record.Approvers = Used, record.ID, r.ID, r.Approvers()
 		claims.Writes = append(claims.Writes, g.request.put(r.keep()))
 		return nil
 	}
@@ -119,7 +119,7 @@ func (in *Input) planApproval(g grant, run *Record, claims *Claims) *decision.De
 
 // refusal returns the answer to a repeat of the call, or nil if the request no longer stands in its way.
 func (r *Approval) refusal(epoch string) *decision.Denial {
-	switch state := r.standing(epoch); {
+	switch state := r.stateIn(epoch); {
 	case state == Pending, state == Approved:
 		return decision.Deny(decision.ApprovalRequired, "This call needs approval by %s, and was not run. Tell the user that request %s is waiting. Once it is approved, repeat the call with exactly the same arguments.",
 			strings.Join(r.Roles, " and "), r.ID).With("approvalId", r.ID).With("expiresAt", r.Expires)
@@ -204,12 +204,12 @@ func (in *Input) newApproval() *Approval {
 }
 
 // waiting returns the ids of a list's requests. At the limit, it drops those that are no longer pending.
-func (l *Ledger) waiting(ctx context.Context, key string, limit int, epoch string) (held[[]string], error) {
+func (l *Ledger) waiting(ctx context.Context, key string, limit int, epoch string) (versioned[[]string], error) {
 	ids, err := read[[]string](ctx, l.store, key)
 	if len(ids.value) >= limit {
 		ids.value = slices.DeleteFunc(ids.value, func(id string) bool {
 			r, err := read[Approval](ctx, l.store, approvalKey(id))
-			return err == nil && r.value.standing(epoch) != Pending
+			return err == nil && r.value.stateIn(epoch) != Pending
 		})
 	}
 	return ids, err

@@ -29,9 +29,9 @@ type Ledger struct {
 	// replica names this process. Where the store is shared, a lease says that it lives.
 	replica string
 	shared  bool
-	// active holds the ids of the runs that this process waits on.
+	// active holds the ids of the calls that this process waits on.
 	active sync.Map
-	// doubted holds the ids of the runs that may be running with nobody to wait on them.
+	// doubted holds the ids of the calls that may be running with nobody to wait on them.
 	doubted sync.Map
 	sweeper
 }
@@ -92,23 +92,23 @@ type Subject struct {
 	Rollback       string       `json:"rollback,omitempty"`
 }
 
-// A held value is a stored one with the version that it was read at, which is 0 if there is none.
-type held[T any] struct {
+// A versioned value is a stored one with the version that it was read at, which is 0 if there is none.
+type versioned[T any] struct {
 	value   T
 	key     string
 	version uint64
 }
 
-func read[T any](ctx context.Context, s store.Store, key string) (held[T], error) {
+func read[T any](ctx context.Context, s store.Store, key string) (versioned[T], error) {
 	entry, err := s.Get(ctx, key)
 	if err != nil {
-		return held[T]{}, err
+		return versioned[T]{}, err
 	}
 	entry.Key = key
 	return decode[T](entry)
 }
 
-func decode[T any](entry store.Entry) (h held[T], err error) {
+func decode[T any](entry store.Entry) (h versioned[T], err error) {
 	h.key, h.version = entry.Key, entry.Version
 	if h.version != 0 {
 		if err = codec.Unmarshal(entry.Value, &h.value); err != nil {
@@ -118,9 +118,9 @@ func decode[T any](entry store.Entry) (h held[T], err error) {
 	return h, err
 }
 
-func scan[T any](ctx context.Context, s store.Store, prefix string) ([]held[T], error) {
+func scan[T any](ctx context.Context, s store.Store, prefix string) ([]versioned[T], error) {
 	entries, err := s.Scan(ctx, prefix)
-	all := make([]held[T], len(entries))
+	all := make([]versioned[T], len(entries))
 	for i := 0; i < len(all) && err == nil; i++ {
 		all[i], err = decode[T](entries[i])
 	}
@@ -128,11 +128,11 @@ func scan[T any](ctx context.Context, s store.Store, prefix string) ([]held[T], 
 }
 
 // put writes the value, provided that nobody else has since it was read.
-func (h *held[T]) put(ttl time.Duration) store.Write {
+func (h *versioned[T]) put(ttl time.Duration) store.Write {
 	return store.Write{Key: h.key, Value: codec.MustMarshal(h.value), TTL: ttl, Conditional: true, Version: h.version}
 }
 
-func (h *held[T]) remove() store.Write {
+func (h *versioned[T]) remove() store.Write {
 	return store.Write{Key: h.key, Conditional: true, Version: h.version}
 }
 

@@ -47,23 +47,23 @@ func (in *Input) codeBinding() string {
 	return in.binding(fmt.Sprint("confirm, eliciting: ", in.Confirmation.Elicits))
 }
 
-func (in *Input) planConfirmation(run *Record, claims *Claims) *decision.Denial {
+func (in *Input) planConfirmation(record *Record, claims *Claims) *decision.Denial {
 	if !in.Confirm {
 		return nil
 	}
 	plain, valid := in.Cipher.sealer.Open(in.Confirmation.Code, in.codeBinding())
 	if !valid {
-		return in.propose()
+		return in.Propose()
 	}
 	left := time.Until(time.Unix(int64(binary.BigEndian.Uint32(plain)), 0))
 	switch {
 	case in.Confirmation.Elicits && in.Confirmation.Answer != "accept":
 		return decision.Deny(decision.ConfirmationRequired, "The user did not confirm this call, so it was not run. Do not retry unless they ask for it.").Because("the user did not accept")
 	case left <= 0:
-		return in.propose()
+		return in.Propose()
 	}
-	run.Ticket = "confirm/" + hex.EncodeToString(plain[4:])
-	claims.Adds = append(claims.Adds, ticket(run.Ticket, 1))
+	record.Ticket = "confirm/" + hex.EncodeToString(plain[4:])
+	claims.Adds = append(claims.Adds, ticket(record.Ticket, 1))
 	return nil
 }
 
@@ -72,10 +72,8 @@ func ticket(key string, delta int64) store.Add {
 	return store.Add{Key: key, Floor: max(0, -delta), Delta: delta, Ceiling: 1, TTL: 2 * confirmTTL, Durable: true}
 }
 
-// Spent is the denial for a call whose code turns out to have been used.
-func (in *Input) Spent() *decision.Denial { return in.propose() }
-
-func (in *Input) propose() *decision.Denial {
+// Propose is the denial for a call that has no unused code. It shows the user what to confirm, with a new one.
+func (in *Input) Propose() *decision.Denial {
 	plain := binary.BigEndian.AppendUint32(nil, uint32(time.Now().Add(confirmTTL).Unix())) //nolint:gosec // It holds until 2106.
 	plain = append(plain, make([]byte, 8)...)
 	_, _ = rand.Read(plain[4:]) // It never fails.

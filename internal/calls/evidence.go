@@ -77,20 +77,20 @@ func changes(sent, forwarded strictjson.Value) (all []Change) {
 }
 
 // outcomeEvidence also drops a checkpoint's arguments, once nobody needs them to find out what happened.
-func (r *Record) outcomeEvidence(cipher *Cipher, ending Outcome) (writes []store.Write) {
-	if r.Intent && !ending.State.IsOpen() {
+func (r *Record) outcomeEvidence(cipher *Cipher, outcome Outcome) (writes []store.Write) {
+	if r.Intent && !outcome.State.IsOpen() {
 		writes = append(writes, store.Write{Key: evidenceKey(r.ID, "intent")})
 	}
 	if len(r.Evidence) == 0 {
 		return writes
 	}
-	reply, _ := strictjson.ParseString(ending.Served, strictjson.Ceiling)
-	e, result := Evidence{ID: r.ID, Outcome: ending.State}, reply.Get("result")
+	reply, _ := strictjson.ParseString(outcome.Served, strictjson.Ceiling)
+	e, result := Evidence{ID: r.ID, Outcome: outcome.State}, reply.Get("result")
 	if r.keeps("result") || r.keeps("errors") && result.Get("isError").IsTrue() {
 		e.Result = []byte(result.Raw())
 	}
 	if r.keeps("errors") {
-		e.Error, e.Cause = []byte(reply.Get("error").Raw()), ending.Cause
+		e.Error, e.Cause = []byte(reply.Get("error").Raw()), outcome.Cause
 	}
 	if r.keeps("diff") {
 		e.Diffs = diffsIn(result, false, nil)
@@ -120,7 +120,7 @@ func diffsIn(v strictjson.Value, named bool, found []string) []string {
 func (l *Ledger) Evidence(ctx context.Context, cipher *Cipher, id string) (e Evidence, err error) {
 	parts, err := l.store.Scan(ctx, evidenceKey(id, ""))
 	if err == nil && len(parts) == 0 {
-		err = fmt.Errorf("%w with evidence or an open checkpoint: %.100q", ErrNoCall, id)
+		err = fmt.Errorf("there is no such call with evidence or an open checkpoint: %.100q", id)
 	}
 	for i := 0; i < len(parts) && err == nil; i++ {
 		var text []byte

@@ -7,16 +7,16 @@ import (
 	"toolpin/internal/decision"
 )
 
-// A once is the record under an idempotency key. Until it has a reply, its run says how the call stands.
-type once struct {
-	Run string `json:"run"`
-	// Arguments is empty if [Ledger.Recall] made the record.
+// A keyEntry is what the store has under an idempotency key. Until it has a reply, the call's record says how it stands.
+type keyEntry struct {
+	CallID string `json:"run"`
+	// Arguments is empty if [Ledger.Recall] made the entry.
 	Arguments string `json:"arguments"`
 	// Reply is sealed.
 	Reply string `json:"reply,omitempty"`
 }
 
-// A Idempotency says what an idempotency key remembers.
+// Idempotency says what an idempotency key remembers.
 type Idempotency struct {
 	Key       string `json:"key"`
 	Arguments string `json:"arguments"`
@@ -27,10 +27,10 @@ type Idempotency struct {
 	Payer   Payer `json:"payer,omitzero"`
 }
 
-// memory returns nil for a call that has no key and needs none.
-func (in *Input) memory() *Idempotency {
+// idempotency returns nil for a call that has no key and needs none.
+func (in *Input) idempotency() *Idempotency {
 	required, sent := in.Terms.Execution.Idempotency == "required", in.Key != ""
-	if !in.Terms.HonoursKeys() || !required && !sent && !in.Class.Writes() {
+	if needsKey := required || sent || in.Class.Writes(); !needsKey || !in.Terms.HonoursKeys() {
 		return nil
 	}
 	kind, key := "sent", in.Key
@@ -43,21 +43,21 @@ func (in *Input) memory() *Idempotency {
 	}
 }
 
-func (l *Ledger) planKey(ctx context.Context, in *Input, run *Record, claims *Claims) *decision.Denial {
-	if run.Idempotency = in.memory(); run.Idempotency == nil {
+func (l *Ledger) planKey(ctx context.Context, in *Input, record *Record, claims *Claims) *decision.Denial {
+	if record.Idempotency = in.idempotency(); record.Idempotency == nil {
 		return nil
 	}
-	key, first, err := l.recall(ctx, run.Idempotency.Key)
+	key, first, err := l.readKey(ctx, record.Idempotency.Key)
 	switch {
 	case err != nil:
 		return decision.Unavailable(err)
 	case key.value.Reply == "" && first == nil:
-		key.value = once{Run: run.ID, Arguments: in.arguments()}
+		key.value = keyEntry{CallID: record.ID, Arguments: in.arguments()}
 		claims.Writes = append(claims.Writes, key.put(0))
 		return nil
 	case key.value.Arguments != "" && key.value.Arguments != in.arguments():
 		return decision.Deny(decision.IdempotencyConflict, "This idempotency key was used for a call with other arguments or credentials, so nothing was run. Use a new key for a new call.").
-			Because("the key belongs to %s", key.value.Run)
+			Because("the key belongs to %s", key.value.CallID)
 	case first != nil:
 		return first.holdOff()
 	}
@@ -65,19 +65,19 @@ func (l *Ledger) planKey(ctx context.Context, in *Input, run *Record, claims *Cl
 	if !ok {
 		return decision.Unavailable(errors.New("a stored result does not open with this keyring"))
 	}
-	claims.Replay, claims.FirstID = reply, key.value.Run
+	claims.Replay, claims.FirstID = reply, key.value.CallID
 	return nil
 }
 
-// recall returns a key's record, and its run if that has no reply yet.
-func (l *Ledger) recall(ctx context.Context, name string) (key held[once], first *Record, err error) {
+// readKey returns a key's entry, and its call's record if it has no reply yet.
+func (l *Ledger) readKey(ctx context.Context, name string) (key versioned[keyEntry], first *Record, err error) {
 	for seen := uint64(0); ; seen = key.version {
-		if key, err = read[once](ctx, l.store, name); err != nil || key.version == seen || key.version == 0 || key.value.Reply != "" {
+		if key, err = read[keyEntry](ctx, l.store, name); err != nil || key.version == seen || key.version == 0 || key.value.Reply != "" {
 			return key, nil, err
 		}
-		// If the run is gone, it has just ended, and the key is read again.
-		if run, err := read[Record](ctx, l.store, recordKey(key.value.Run)); err != nil || run.version != 0 {
-			return key, &run.value, err
+		// If the record is gone, the call has just ended, and the key is read again.
+		if record, err := read[Record](ctx, l.store, recordKey(key.value.CallID)); err != nil || record.version != 0 {
+			return key, &record.value, err
 		}
 	}
 }
@@ -87,7 +87,7 @@ func InProgress() *decision.Denial {
 	return decision.Deny(decision.CallInProgress, "The same call is still running, so this one was not started. Wait, then repeat it to learn the outcome.").With("retryAfterMs", 1000)
 }
 
-// holdOff denies a repeat of this run.
+// holdOff denies a repeat of this call.
 func (r *Record) holdOff() *decision.Denial {
 	if r.State == Running {
 		return InProgress().Because("%s is running", r.ID).With("callId", r.ID)

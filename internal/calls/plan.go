@@ -44,7 +44,7 @@ type Claims struct {
 	Record *Record
 	// Replay, if set, is the JSON-RPC reply to the first such call, to be sent in place of running this one.
 	Replay []byte
-	// FirstID is the id of the run that Replay is from.
+	// FirstID is the id of the call that Replay is from.
 	FirstID string
 	// Ask says that the denial is for want of an approval request, which [Ledger.Ask] opens.
 	Ask bool
@@ -65,26 +65,28 @@ func (in *Input) arguments() string {
 
 // Plan returns a call's claims or its denial, and changes nothing.
 func (l *Ledger) Plan(ctx context.Context, in *Input) (claims Claims, d *decision.Denial) {
-	run := new(in.Record)
-	run.Replica, run.Started, run.Evidence = l.replica, run.Started.UTC(), in.Terms.Evidence
+	record := new(in.Record)
+	record.Replica, record.Started, record.Evidence = l.replica, record.Started.UTC(), in.Terms.Evidence
 	// The grant is read before the key. So if a twin of this call has used it, the key shows that twin.
 	grant, err := l.findGrant(ctx, in)
 	if err != nil {
 		return claims, decision.Unavailable(err)
 	}
-	if d = l.planKey(ctx, in, run, &claims); d != nil || claims.Replay != nil {
+	if d = l.planKey(ctx, in, record, &claims); d != nil || claims.Replay != nil {
 		return claims, d
 	}
-	if d = in.planConfirmation(run, &claims); d != nil {
+	if d = in.planConfirmation(record, &claims); d != nil {
 		return claims, d
 	}
-	if d = in.planApproval(grant, run, &claims); d != nil {
+	if d = in.planApproval(grant, record, &claims); d != nil {
 		return claims, d
 	}
-	if len(claims.Writes)+len(claims.Adds)+len(run.Evidence)+len(run.Approvers) > 0 || in.Terms.Execution.Checkpoints() || in.Class.Writes() || in.Rollback != "" {
-		claims.Record = run
-		claims.Writes = append(claims.Writes, in.inputEvidence(run)...)
-		claims.Writes = append(claims.Writes, store.Write{Key: recordKey(run.ID), Value: codec.MustMarshal(run)})
+	claimsAnything := len(claims.Writes) > 0 || len(claims.Adds) > 0 || len(record.Approvers) > 0
+	outcomeMatters := len(record.Evidence) > 0 || in.Terms.Execution.Checkpoints() || in.Class.Writes() || in.Rollback != ""
+	if claimsAnything || outcomeMatters {
+		claims.Record = record
+		claims.Writes = append(claims.Writes, in.inputEvidence(record)...)
+		claims.Writes = append(claims.Writes, store.Write{Key: recordKey(record.ID), Value: codec.MustMarshal(record)})
 	}
 	return claims, nil
 }

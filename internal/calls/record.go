@@ -13,9 +13,6 @@ import (
 	"toolpin/internal/store"
 )
 
-// ErrNoCall says that no run has the given id.
-var ErrNoCall = errors.New("there is no such call")
-
 // Record is a call that was let through, and is its checkpoint.
 type Record struct {
 	// ID is the id of the decision that allowed it.
@@ -43,7 +40,7 @@ type UsedGrant struct {
 
 func recordKey(id string) string { return "run/" + id }
 
-// Outcome is how a run ended.
+// Outcome is how a call ended.
 type Outcome struct {
 	State State
 	// Cause says what went wrong, where the server did not.
@@ -62,26 +59,26 @@ func Unkept(outcome State) *decision.Denial {
 		Because("the caller's stored results are at their limit")
 }
 
-// Watch must come before a run is committed, and [Ledger.Finish], [Ledger.Forget] or [Ledger.Doubt] after that.
-// [Ledger.Sweep] takes a run of this process that is not watched for lost.
+// Watch must come before a call is committed, and [Ledger.Finish], [Ledger.Forget] or [Ledger.Doubt] after that.
+// [Ledger.Sweep] takes a call of this process that is not watched for lost.
 func (l *Ledger) Watch(r *Record) { l.active.Store(r.ID, nil) }
 
-// Forget ends [Ledger.Watch] for a run that the store does not have as running.
+// Forget ends [Ledger.Watch] for a call that the store does not have as running.
 func (l *Ledger) Forget(r *Record) { l.active.Delete(r.ID) }
 
-// Doubt ends [Ledger.Watch] for a run that the store may still have as running.
+// Doubt ends [Ledger.Watch] for a call that the store may still have as running.
 func (l *Ledger) Doubt(r *Record) {
 	l.doubted.Store(r.ID, nil)
 	l.Forget(r)
 }
 
-// HasEnded reports whether the store is known to have a run's outcome.
+// HasEnded reports whether the store is known to have a call's outcome.
 func (l *Ledger) HasEnded(ctx context.Context, r *Record) bool {
 	stored, err := read[Record](ctx, l.store, recordKey(r.ID))
 	return err == nil && stored.value.State != Running
 }
 
-// Finish stores a run's outcome and evidence. Of replicas that race, it reports changed to one.
+// Finish stores a call's outcome and evidence. Of replicas that race, it reports changed to one.
 func (l *Ledger) Finish(ctx context.Context, cipher *Cipher, r *Record, e Outcome) (changed bool, err error) {
 	changed, err = l.finish(ctx, cipher, r, e)
 	if _, pastBudget := errors.AsType[*store.Refusal](err); pastBudget && e.Unkept != nil {
@@ -99,7 +96,7 @@ func (l *Ledger) Finish(ctx context.Context, cipher *Cipher, r *Record, e Outcom
 func (l *Ledger) finish(ctx context.Context, cipher *Cipher, r *Record, e Outcome) (changed bool, err error) {
 	err = l.update(ctx, func() (tx store.Tx, err error) {
 		stored, err := read[Record](ctx, l.store, recordKey(r.ID))
-		// A reply can still settle a run that was given up on.
+		// A reply can still settle a call that was given up on.
 		changed = stored.value.State.Yields(e.State, e.Served != "")
 		if changed {
 			tx = conclude(cipher, &stored, e)
@@ -115,34 +112,46 @@ func (l *Ledger) finish(ctx context.Context, cipher *Cipher, r *Record, e Outcom
 	return changed && err == nil, err
 }
 
-func conclude(cipher *Cipher, stored *held[Record], e Outcome) (tx store.Tx) {
-	r, irreversible := &stored.value, stored.value.Class == config.IrreversibleWrite
-	run, ttl := stored.remove(), r.Retention
-	if r.Idempotency != nil {
-		ttl = time.Duration(r.Idempotency.TTL)
+// lifetime returns how long the store keeps what is left of a call that has ended in a state, where 0 is for ever.
+func (r *Record) lifetime(ended State) time.Duration {
+	switch {
+	case ended.IsOpen() && r.Class == config.IrreversibleWrite:
+		return 0
+	case r.Idempotency != nil:
+		return time.Duration(r.Idempotency.TTL)
+	default:
+		return r.Retention
 	}
-	open := e.State.IsOpen()
-	if open {
-		if irreversible {
-			ttl = 0
-		}
+}
+
+// isConclusive reports whether a reply stands for the call's repeats too. A failure
+// does not where the key is derived and the tool can safely be tried again.
+func (r *Record) isConclusive(ended State) bool {
+	mayRetry := r.Idempotency.Derived && r.Class != config.IrreversibleWrite
+	return ended == Completed || ended == Failed && !mayRetry
+}
+
+func conclude(cipher *Cipher, stored *versioned[Record], e Outcome) (tx store.Tx) {
+	r := &stored.value
+	write, ttl := stored.remove(), r.lifetime(e.State)
+	if e.State.IsOpen() {
 		r.State = e.State
-		run = stored.put(ttl)
+		write = stored.put(ttl)
 	}
 	if r.Idempotency == nil {
-		return store.Tx{Writes: []store.Write{run}}
+		return store.Tx{Writes: []store.Write{write}}
 	}
-	key, record := store.Write{Key: r.Idempotency.Key, TTL: ttl}, once{Run: r.ID, Arguments: r.Idempotency.Arguments}
-	if (r.Idempotency.Replays || e.Late) && (e.State == Completed || e.State == Failed && (irreversible || !r.Idempotency.Derived)) {
-		record.Reply = cipher.sealer.Seal([]byte(e.Delivered), key.Key)
+	key, entry := store.Write{Key: r.Idempotency.Key, TTL: ttl}, keyEntry{CallID: r.ID, Arguments: r.Idempotency.Arguments}
+	if expectsRepeat := r.Idempotency.Replays || e.Late; expectsRepeat && r.isConclusive(e.State) {
+		entry.Reply = cipher.sealer.Seal([]byte(e.Delivered), key.Key)
 		if e.Unkept != nil {
 			tx.Adds = r.Idempotency.Payer.charge("results", len(e.Delivered), ttl).take()
 		}
 	}
-	if open || record.Reply != "" {
-		key.Value = codec.MustMarshal(record)
+	if e.State.IsOpen() || entry.Reply != "" {
+		key.Value = codec.MustMarshal(entry)
 	}
-	tx.Writes = []store.Write{run, key}
+	tx.Writes = []store.Write{write, key}
 	return tx
 }
 
@@ -165,12 +174,12 @@ func (l *Ledger) refund(ctx context.Context, r *Record, tx *store.Tx) error {
 // Records returns the calls that are running or whose outcome is open, the oldest first.
 func (l *Ledger) Records(ctx context.Context) ([]Record, error) {
 	stored, err := scan[Record](ctx, l.store, recordKey(""))
-	runs := make([]Record, len(stored))
+	records := make([]Record, len(stored))
 	for i := range stored {
-		runs[i] = stored[i].value
+		records[i] = stored[i].value
 	}
-	slices.SortFunc(runs, func(a, b Record) int { return a.Started.Compare(b.Started) })
-	return runs, err
+	slices.SortFunc(records, func(a, b Record) int { return a.Started.Compare(b.Started) })
+	return records, err
 }
 
 // Clear forgets a call whose outcome is open, so that it can be repeated. journal must agree first.
@@ -181,7 +190,7 @@ func (l *Ledger) Clear(ctx context.Context, id string, journal func(*Record) err
 		case err != nil:
 			return tx, err
 		case stored.version == 0:
-			return tx, fmt.Errorf("%w with an open outcome: %.100q", ErrNoCall, id)
+			return tx, fmt.Errorf("there is no such call with an open outcome: %.100q", id)
 		case cleared.State == Running:
 			return tx, fmt.Errorf("call %s is still running", id)
 		}

@@ -13,7 +13,7 @@ const (
 	// SweepInterval is how often [Ledger.Sweep] must run.
 	SweepInterval = 2 * time.Second
 	leaseTTL      = 5 * SweepInterval
-	// searchInterval bounds how long a run can stay lost where nothing has hinted at it.
+	// searchInterval bounds how long a call can stay lost where nothing has hinted at it.
 	searchInterval = 10 * time.Minute
 )
 
@@ -31,7 +31,7 @@ type sweeper struct {
 	searched time.Time
 }
 
-// Sweep renews this process's lease, and ends as [Unknown] each run that nobody
+// Sweep renews this process's lease, and ends as [Unknown] each call that nobody
 // waits on any more: its process died, or could not store the outcome. It returns those.
 // One goroutine at a time may call it.
 func (l *Ledger) Sweep(ctx context.Context, cipher *Cipher, epoch string) (lost []Record, err error) {
@@ -49,13 +49,13 @@ func (l *Ledger) Sweep(ctx context.Context, cipher *Cipher, epoch string) (lost 
 		}
 	}
 	for id := range l.doubted.Range {
-		run, changed, err := l.giveUpOn(ctx, cipher, id.(string))
+		record, changed, err := l.giveUpOn(ctx, cipher, id.(string))
 		if err != nil {
 			return lost, err
 		}
 		l.doubted.Delete(id)
 		if changed {
-			lost = append(lost, run)
+			lost = append(lost, record)
 		}
 	}
 	return lost, nil
@@ -84,7 +84,7 @@ func (l *Ledger) renewLease(ctx context.Context) error {
 	return nil
 }
 
-// search doubts each run that is running with nobody to wait on it.
+// search doubts each call that is running with nobody to wait on it.
 func (l *Ledger) search(ctx context.Context) error {
 	entries, err := l.store.Scan(ctx, recordKey(""))
 	if err != nil {
@@ -94,16 +94,16 @@ func (l *Ledger) search(ctx context.Context) error {
 		if !bytes.Contains(entry.Value, []byte(`"`+Running+`"`)) {
 			continue
 		}
-		run, err := decode[Record](entry)
+		record, err := decode[Record](entry)
 		if err != nil {
 			return err
 		}
-		orphaned, err := l.isOrphan(ctx, &run.value)
+		orphaned, err := l.isOrphan(ctx, &record.value)
 		if err != nil {
 			return err
 		}
 		if orphaned {
-			l.doubted.Store(run.value.ID, nil)
+			l.doubted.Store(record.value.ID, nil)
 		}
 	}
 	l.searched = time.Now()
@@ -124,10 +124,10 @@ func (l *Ledger) isOrphan(ctx context.Context, r *Record) (bool, error) {
 	return lease.Version == 0, err
 }
 
-func (l *Ledger) giveUpOn(ctx context.Context, cipher *Cipher, id string) (run Record, changed bool, err error) {
+func (l *Ledger) giveUpOn(ctx context.Context, cipher *Cipher, id string) (record Record, changed bool, err error) {
 	stored, err := read[Record](ctx, l.store, recordKey(id))
 	if err != nil || stored.value.State != Running {
-		return run, false, err
+		return record, false, err
 	}
 	changed, err = l.Finish(ctx, cipher, &stored.value, Outcome{State: Unknown, Cause: "lost"})
 	return stored.value, changed, err

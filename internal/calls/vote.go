@@ -2,7 +2,6 @@ package calls
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,9 +9,6 @@ import (
 
 	"toolpin/internal/store"
 )
-
-// ErrNoApproval says that no approval request has the given id.
-var ErrNoApproval = errors.New("there is no such approval request")
 
 // Vote is one person's decision on a request.
 type Vote struct {
@@ -32,28 +28,28 @@ func (l *Ledger) Approvals(ctx context.Context, epoch string) ([]Approval, error
 	requests := make([]Approval, len(stored))
 	for i := range stored {
 		requests[i] = stored[i].value
-		requests[i].State = requests[i].standing(epoch)
+		requests[i].State = requests[i].stateIn(epoch)
 	}
 	slices.SortFunc(requests, func(a, b Approval) int { return b.Created.Compare(a.Created) })
 	return requests, err
 }
 
-func (l *Ledger) request(ctx context.Context, id, epoch string) (r held[Approval], proposal store.Entry, err error) {
+func (l *Ledger) request(ctx context.Context, id, epoch string) (r versioned[Approval], sealed store.Entry, err error) {
 	if r, err = read[Approval](ctx, l.store, approvalKey(id)); err == nil && r.version == 0 {
-		err = fmt.Errorf("%w: %.100q", ErrNoApproval, id)
+		err = fmt.Errorf("there is no such approval request: %.100q", id)
 	}
-	r.value.State = r.value.standing(epoch)
+	r.value.State = r.value.stateIn(epoch)
 	if err == nil {
-		proposal, err = l.store.Get(ctx, argumentsKey(id))
+		sealed, err = l.store.Get(ctx, argumentsKey(id))
 	}
-	return r, proposal, err
+	return r, sealed, err
 }
 
 // Show returns a request, and the exact arguments that the server would get.
 func (l *Ledger) Show(ctx context.Context, cipher *Cipher, id, epoch string) (r Approval, arguments []byte, err error) {
-	stored, proposal, err := l.request(ctx, id, epoch)
+	stored, sealed, err := l.request(ctx, id, epoch)
 	if err == nil {
-		arguments, err = cipher.open(proposal)
+		arguments, err = cipher.open(sealed)
 	}
 	return stored.value, arguments, err
 }
@@ -61,7 +57,7 @@ func (l *Ledger) Show(ctx context.Context, cipher *Cipher, id, epoch string) (r 
 // Decide adds the vote of someone who holds some roles. journal must agree before it counts.
 func (l *Ledger) Decide(ctx context.Context, id, epoch string, v Vote, holds func(role string) bool, journal func(*Approval, *Vote) error) (decided Approval, err error) {
 	err = l.update(ctx, func() (tx store.Tx, err error) {
-		stored, proposal, err := l.request(ctx, id, epoch)
+		stored, sealed, err := l.request(ctx, id, epoch)
 		if err != nil {
 			return tx, err
 		}
@@ -71,16 +67,16 @@ func (l *Ledger) Decide(ctx context.Context, id, epoch string, v Vote, holds fun
 			return tx, err
 		}
 		tx.Adds, r.Charge = r.Charge.giveBack(), Charge{}
-		decided, tx.Writes = *r, []store.Write{stored.put(r.keep()), {Key: proposal.Key, Value: proposal.Value, TTL: r.keep()}}
+		decided, tx.Writes = *r, []store.Write{stored.put(r.keep()), {Key: sealed.Key, Value: sealed.Value, TTL: r.keep()}}
 		return tx, journal(r, &v)
 	})
 	return decided, err
 }
 
 func (r *Approval) count(v Vote) error {
-	before := r.Missing()
+	before, revokesGrant := r.Missing(), r.State == Approved && !v.Approves
 	switch {
-	case r.State != Pending && (r.State != Approved || v.Approves):
+	case r.State != Pending && !revokesGrant:
 		return fmt.Errorf("request %s is %s", r.ID, r.State)
 	case len(v.Roles) == 0:
 		return fmt.Errorf("%s holds none of the roles %s", v.By, strings.Join(r.Roles, ", "))
@@ -139,7 +135,7 @@ func (l *Ledger) Withdraw(ctx context.Context, operator, epoch string) error {
 		stored, err := scan[Approval](ctx, l.store, approvalKey(""))
 		for i := range stored {
 			r := &stored[i].value
-			switch state := r.standing(epoch); {
+			switch state := r.stateIn(epoch); {
 			case !slices.Contains(r.Approvers(), operator):
 				continue
 			case state == Pending, state == Approved:

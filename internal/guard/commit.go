@@ -86,7 +86,7 @@ func (c claimant) refuse(refusal *store.Refusal, now time.Time) (again bool) {
 	case c.limit != nil:
 		c.deny(c.limit.Denial(refusal.Excess, now))
 	case c.confirms:
-		c.deny(c.input.Spent())
+		c.deny(c.input.Propose())
 	default:
 		// The round was taken before, so this is a new call.
 		c.call.Round = nil

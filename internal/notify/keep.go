@@ -13,8 +13,8 @@ import (
 	"toolpin/internal/store"
 )
 
-// Keeping says where webhooks wait, so that they outlast the process.
-type Keeping struct {
+// Storage says where webhooks wait, so that they outlast the process.
+type Storage struct {
 	Store *store.DB
 	// Shared says that other replicas use the store.
 	Shared bool
@@ -25,7 +25,7 @@ type Keeping struct {
 }
 
 // Keep makes webhooks survive a crash, and takes on what earlier runs have left. Call it once, after [Notifier.Use] and before any event.
-func (n *Notifier) Keep(k Keeping) {
+func (n *Notifier) Keep(k Storage) {
 	n.outbox = newOutbox(k, n.log)
 	n.owner = n.outbox.owner
 	for _, key := range k.Keyring.Keys {
@@ -35,7 +35,7 @@ func (n *Notifier) Keep(k Keeping) {
 		n.log.Warn("cannot read the webhooks that the last run left", "file", k.File, "error", err)
 	}
 	swept := n.adopt() == nil
-	n.keeper.Go(func() { n.keep(swept) })
+	n.saver.Go(func() { n.keep(swept) })
 }
 
 // keep saves changes as they come, and looks for what others have left, until the workers have ended.

@@ -21,15 +21,15 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func keeping(t *testing.T) Keeping {
+func keeping(t *testing.T) Storage {
 	dir, keys := t.TempDir(), keyring.Generate()
 	db, err := store.Open(t.Context(), nil, filepath.Join(dir, "db"), 100, []string{keys.Keys[0].Fingerprint()})
 	must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
-	return Keeping{Store: db, File: filepath.Join(dir, "webhooks"), Keyring: keys}
+	return Storage{Store: db, File: filepath.Join(dir, "webhooks"), Keyring: keys}
 }
 
-func kept(t *testing.T, k Keeping) (entries, size int) {
+func kept(t *testing.T, k Storage) (entries, size int) {
 	all, err := k.Store.Scan(t.Context(), itemPrefix)
 	must(t, err)
 	for _, entry := range all {

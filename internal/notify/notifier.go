@@ -25,11 +25,11 @@ type Notifier struct {
 	close, abort     context.CancelFunc
 	workers          sync.WaitGroup
 
-	// These are set by [Notifier.Keep]. The keeper runs until ended is closed.
+	// These are set by [Notifier.Keep]. The saver runs until ended is closed.
 	outbox    *outbox
 	owner     string
 	routeKeys []string
-	keeper    sync.WaitGroup
+	saver     sync.WaitGroup
 	ended     <-chan struct{}
 	end       context.CancelFunc
 
@@ -117,7 +117,7 @@ func (n *Notifier) Close(ctx context.Context) error {
 	n.workers.Wait()
 	inTime := stop()
 	n.end()
-	n.keeper.Wait()
+	n.saver.Wait()
 	if !inTime && !idle {
 		return fmt.Errorf("deliver the last webhooks: %w", ctx.Err())
 	}

@@ -30,7 +30,7 @@ const (
 // An outbox keeps items in the store, where any replica finds them after a crash. What the store
 // does not take in time goes to a file, until it does. A nil outbox keeps nothing.
 type outbox struct {
-	Keeping
+	Storage
 	log   *slog.Logger
 	owner string
 	wake  chan struct{}
@@ -60,9 +60,9 @@ type change struct {
 	unknown bool
 }
 
-func newOutbox(k Keeping, log *slog.Logger) *outbox {
+func newOutbox(k Storage, log *slog.Logger) *outbox {
 	return &outbox{
-		Keeping: k, log: log, owner: rand.Text(), wake: make(chan struct{}, 1),
+		Storage: k, log: log, owner: rand.Text(), wake: make(chan struct{}, 1),
 		held: map[string]bool{}, changes: map[string]*change{}, attempted: make(chan struct{}),
 	}
 }

@@ -12,88 +12,75 @@ const (
 )
 
 // A queue holds the events of one route. Its room is shared evenly by servers, and each server's by its callers.
+// So a queue is made of its servers' queues, and those of their callers', which have the events.
 type queue struct {
-	servers map[string]*serverShare
-	size    int
-}
-
-type serverShare struct {
-	callers map[string]*callerShare
-	size    int
-}
-
-type callerShare struct {
-	events []*item
 	size   int
+	parts  map[string]*queue
+	events []*item
 }
 
-func (s *serverShare) used() int { return s.size }
-func (c *callerShare) used() int { return c.size }
+// path names the parts that an event belongs to.
+func (e *item) path() []string { return []string{e.Event.Server, e.Caller} }
+
+func (e *item) room() int { return max(len(e.text), eventSize) }
 
 // add queues an event, and returns those that lose their place for it, which can be the event itself.
 func (q *queue) add(e *item) (evicted []*item) {
-	if q.servers == nil {
-		q.servers = map[string]*serverShare{}
-	}
-	server := q.servers[e.Event.Server]
-	if server == nil {
-		server = &serverShare{callers: map[string]*callerShare{}}
-		q.servers[e.Event.Server] = server
-	}
-	caller := server.callers[e.Caller]
-	if caller == nil {
-		caller = new(callerShare)
-		server.callers[e.Caller] = caller
-	}
-	caller.events = append(caller.events, e)
-	caller.size, server.size, q.size = caller.size+e.room(), server.size+e.room(), q.size+e.room()
+	q.push(e, e.path())
 	for q.size > maxQueue*eventSize {
-		evicted = append(evicted, q.evict(e))
+		evicted = append(evicted, q.evict(e.path()))
 	}
 	return evicted
 }
 
-func (e *item) room() int { return max(len(e.text), eventSize) }
-
-// evict removes the newest event of the caller who has most, on the server that has most.
-func (q *queue) evict(newcomer *item) *item {
-	server := largest(q.servers, newcomer.Event.Server)
-	caller := largest(server.callers, newcomer.Caller)
-	last := len(caller.events) - 1
-	e := caller.events[last]
-	caller.events = slices.Delete(caller.events, last, last+1)
-	caller.size, server.size, q.size = caller.size-e.room(), server.size-e.room(), q.size-e.room()
-	if caller.size == 0 {
-		delete(server.callers, e.Caller)
+func (q *queue) push(e *item, path []string) {
+	q.size += e.room()
+	if len(path) == 0 {
+		q.events = append(q.events, e)
+		return
 	}
-	if server.size == 0 {
-		delete(q.servers, e.Event.Server)
+	if q.parts == nil {
+		q.parts = map[string]*queue{}
 	}
-	return e
+	if q.parts[path[0]] == nil {
+		q.parts[path[0]] = new(queue)
+	}
+	q.parts[path[0]].push(e, path[1:])
 }
 
-// largest returns the largest share. A tie goes against the newcomer, so that a full queue stays as it is.
-func largest[S interface{ used() int }](shares map[string]S, newcomer string) S {
-	most, found := shares[newcomer]
-	for _, share := range shares {
-		if !found || share.used() > most.used() {
-			most, found = share, true
+// evict removes the newest event of the caller who has most, on the server that has most.
+// A tie goes against the newcomer's path, so that a full queue stays as it is.
+func (q *queue) evict(newcomer []string) (e *item) {
+	if len(newcomer) == 0 {
+		last := len(q.events) - 1
+		e = q.events[last]
+		q.events = slices.Delete(q.events, last, last+1)
+	} else {
+		name, largest := newcomer[0], q.parts[newcomer[0]]
+		for other, part := range q.parts {
+			if largest == nil || part.size > largest.size {
+				name, largest = other, part
+			}
+		}
+		e = largest.evict(newcomer[1:])
+		if largest.size == 0 {
+			delete(q.parts, name)
 		}
 	}
-	return most
+	q.size -= e.room()
+	return e
 }
 
 // inTurns returns the events with servers taking turns, and each server's callers taking its turns.
 func (q *queue) inTurns() []*item {
-	var servers [][]*item
-	for _, server := range q.servers {
-		var callers [][]*item
-		for _, caller := range server.callers {
-			callers = append(callers, caller.events)
-		}
-		servers = append(servers, interleave(callers))
+	if q.parts == nil {
+		return q.events
 	}
-	return interleave(servers)
+	var lists [][]*item
+	for _, part := range q.parts {
+		lists = append(lists, part.inTurns())
+	}
+	return interleave(lists)
 }
 
 // interleave takes one event from each list in turn, starting with the list that has waited longest.

@@ -29,8 +29,9 @@ func (s *Server) Admit(c *Caller) (pos config.Pos, d *decision.Denial) {
 }
 
 func (s *Server) checkRegistry(c *Caller, key string, only config.Principals) (config.Pos, *decision.Denial) {
-	switch pos, f := s.config.At(key), fitOfAll(&only, c); {
-	case f.selects:
+	pos := s.config.At(key)
+	switch f := selectsAll(&only, c); {
+	case f.selected:
 		return pos, nil
 	case f.lacks != "":
 		return pos, needs(f.lacks)
@@ -53,8 +54,8 @@ func (s *Server) mayActFor(c *Caller, through string) (config.Pos, *decision.Den
 	var lacks part
 	for i := range s.identity.Delegation {
 		rule := &s.identity.Delegation[i]
-		f := fitOf(rule, c, through)
-		if f.selects {
+		f := selects(rule, c, through)
+		if f.selected {
 			return rule.Pos, nil
 		}
 		lacks = cmp.Or(lacks, f.lacks)

@@ -21,7 +21,7 @@ import (
 	"toolpin/internal/strictjson"
 )
 
-// Condition is a compiled boolean CEL expression. [Tool.Holds] evaluates it.
+// Condition is a compiled boolean CEL expression.
 type Condition struct {
 	pos         config.Pos
 	program     cel.Program
@@ -42,15 +42,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	)
 })
 
-// CompileCondition type-checks an expression over [Facts]. Its error is a [config.Problems] at pos.
-func CompileCondition(pos config.Pos, expression string) (*Condition, error) {
-	c, err := compileCondition(pos, expression)
-	if err == nil && c.readsResult {
-		return nil, pos.Errorf("this expression is evaluated before the call, so it cannot read result")
-	}
-	return c, err
-}
-
+// compileCondition type-checks an expression over [Facts]. Its error is a [config.Problems] at pos.
 func compileCondition(pos config.Pos, expression string) (*Condition, error) {
 	env, err := environment()
 	if err != nil {

@@ -19,7 +19,10 @@ func (c *compiler) condition(at config.Pos, expression string) *Condition {
 	if expression == "" {
 		return nil
 	}
-	condition, err := CompileCondition(at, expression)
+	condition, err := compileCondition(at, expression)
+	if err == nil && condition.readsResult {
+		err = at.Errorf("this expression is evaluated before the call, so it cannot read result")
+	}
 	c.report(err)
 	return condition
 }
@@ -28,7 +31,7 @@ func (c *compiler) condition(at config.Pos, expression string) *Condition {
 func (t *Tool) Consent(f *Facts) (needed Consent, d *decision.Denial) {
 	applies := func(c *Condition) (holds bool) {
 		if c != nil && d == nil {
-			holds, d = t.Holds(c, f)
+			holds, d = (&evaluation{facts: f, server: t.server}).holds(c)
 		}
 		return holds || c == nil
 	}

@@ -88,7 +88,7 @@ func (s *Server) checkDeny(c *Caller, t Target, uri *resource) (config.Pos, *dec
 		if !r.forbids(t, uri) {
 			continue
 		}
-		if f := fitOfAny(&r.Principals, c); f.selects {
+		if f := selectsAny(&r.Principals, c); f.selected {
 			return r.Pos, refuse(t, uri).Because("the deny rule at %s", r.Where())
 		} else if f.lacks != "" {
 			return r.Pos, needs(f.lacks)
@@ -105,7 +105,7 @@ func (s *Server) checkAllow(c *Caller, t Target, uri *resource) (config.Pos, *de
 		if !r.grants(t, uri) {
 			continue
 		}
-		if f := fitOfAll(&r.Principals, c); f.selects {
+		if f := selectsAll(&r.Principals, c); f.selected {
 			return r.Pos, nil
 		} else if lacks == "" {
 			undecided, lacks = r, f.lacks

@@ -6,15 +6,15 @@ import (
 	"toolpin/config"
 )
 
-// A fit says whether a rule selects a caller. If that depends on a part of the
+// A selection says whether a rule selects a caller. If that depends on a part of the
 // identity that is missing, the rule does not select, and lacks names the part.
-type fit struct {
-	selects bool
-	lacks   part
+type selection struct {
+	selected bool
+	lacks    part
 }
 
-// fitOf compares a rule with the caller, acting through one agent.
-func fitOf(p *config.Principals, c *Caller, through string) fit {
+// selects compares a rule with the caller, acting through one agent.
+func selects(p *config.Principals, c *Caller, through string) selection {
 	var lacks part
 	values := [...]string{c.User, through, c.Tenant}
 	for i, globs := range [...]config.Globs{p.Users, p.Agents, p.Tenants} {
@@ -23,24 +23,24 @@ func fitOf(p *config.Principals, c *Caller, through string) fit {
 		case values[i] == "" && len(globs) > 0:
 			lacks = parts[i]
 		case !globs.Match(values[i]):
-			return fit{}
+			return selection{}
 		}
 	}
-	return fit{selects: lacks == "", lacks: lacks}
+	return selection{selected: lacks == "", lacks: lacks}
 }
 
-// fitOfAll is for rules that grant: every agent in the chain must be named.
-func fitOfAll(p *config.Principals, c *Caller) fit {
+// selectsAll is for rules that grant: every agent in the chain must be named.
+func selectsAll(p *config.Principals, c *Caller) selection {
 	if p.Agents != nil && slices.ContainsFunc(c.Actors, func(actor string) bool { return !p.Agents.Match(actor) }) {
-		return fit{}
+		return selection{}
 	}
-	return fitOf(p, c, c.Agent)
+	return selects(p, c, c.Agent)
 }
 
-// fitOfAny is for rules that deny: one agent in the chain is enough.
-func fitOfAny(p *config.Principals, c *Caller) fit {
+// selectsAny is for rules that deny: one agent in the chain is enough.
+func selectsAny(p *config.Principals, c *Caller) selection {
 	if at := slices.IndexFunc(c.Actors, p.Agents.Match); at >= 0 {
-		return fitOf(p, c, c.Actors[at])
+		return selects(p, c, c.Actors[at])
 	}
-	return fitOf(p, c, c.Agent)
+	return selects(p, c, c.Agent)
 }

@@ -62,11 +62,6 @@ func (t *Tool) CheckResult(f *Facts, result strictjson.Value) *decision.Denial {
 	return d
 }
 
-// Holds evaluates a condition for a call of this tool. It denies if the condition cannot be evaluated.
-func (t *Tool) Holds(c *Condition, f *Facts) (bool, *decision.Denial) {
-	return (&evaluation{facts: f, server: t.server}).holds(c)
-}
-
 func (e *evaluation) require(rules []rule) (pos config.Pos, _ *decision.Denial) {
 	for _, r := range rules {
 		switch holds, d := e.holds(r.Condition); {

@@ -10,7 +10,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"toolpin/config"
 	"toolpin/internal/decision"
 	"toolpin/internal/strictjson"
 )
@@ -165,13 +164,15 @@ func TestRuleThatMentionsResultWaitsForIt(t *testing.T) {
 }
 
 func TestConditionAnswersOrDenies(t *testing.T) {
-	tool, condition := toolWith(""), must(CompileCondition(config.Pos{}, `args.amount > 100`))
+	const contract = "permissionClass: irreversible-write, policy: {approvalWhen: '%s'}"
+	tool := toolWith(fmt.Sprintf(contract, `args.amount > 100`))
 	for args, want := range map[string]string{`{"amount":101}`: "true true", `{"amount":100}`: "false true", `{}`: "false error"} {
-		if holds, d := tool.Holds(condition, callWith(args)); fmt.Sprint(holds, " ", outcome(d)) != want {
-			t.Errorf("%s: got %v and %+v", args, holds, d)
+		if needed, d := tool.Consent(callWith(args)); fmt.Sprint(needed.Roles != nil, " ", outcome(d)) != want {
+			t.Errorf("%s: got %v and %+v", args, needed, d)
 		}
 	}
-	if _, err := CompileCondition(config.Pos{}, `result.isError`); err == nil {
-		t.Error("a condition may read the result")
+	_, err := compile("servers: {crm: {tools: {t: {" + fmt.Sprintf(contract, `result.isError`) + "}}}}")
+	if err == nil || !strings.Contains(err.Error(), "cannot read result") {
+		t.Errorf("a condition that reads the result: %v", err)
 	}
 }

@@ -30,7 +30,7 @@ func (s *Service) openCore(ctx context.Context) error {
 
 	j := &journal.Journal{Log: s.log, Notifier: notify.New(s.log), NoteDrift: s.noteDrift}
 	j.Notifier.Use(first.webhooks)
-	j.Notifier.Keep(notify.Keeping{Store: db, Shared: first.Store != nil, File: s.options.State.Webhooks(), Keyring: first.keys})
+	j.Notifier.Keep(notify.Storage{Store: db, Shared: first.Store != nil, File: s.options.State.Webhooks(), Keyring: first.keys})
 	s.onStop(s.warnOnly("deliver the last webhooks", j.Notifier.Close))
 
 	if j.Audit, err = audit.Open(s.options.State.Audit(), s.auditOptions(first, db)); err != nil {
