@@ -28,6 +28,9 @@ const (
 	Void ApprovalState = "void"
 )
 
+// isLive reports whether a call may yet run on the request.
+func (s ApprovalState) isLive() bool { return s == Pending || s == Approved }
+
 // Approval asks people to approve exactly one call.
 type Approval struct {
 	ID string `json:"id"`
@@ -61,10 +64,10 @@ func (r *Approval) keep() time.Duration {
 
 // stateIn returns the state as it is now, in a store of this epoch.
 func (r *Approval) stateIn(epoch string) ApprovalState {
-	switch live := r.State == Pending || r.State == Approved; {
-	case live && r.Epoch != epoch:
+	switch {
+	case r.State.isLive() && r.Epoch != epoch:
 		return Void
-	case live && time.Now().After(r.Expires):
+	case r.State.isLive() && time.Now().After(r.Expires):
 		return Expired
 	default:
 		return r.State
@@ -120,7 +123,7 @@ func (in *Input) planApproval(g grant, record *Record, claims *Claims) *decision
 // refusal returns the answer to a repeat of the call, or nil if the request no longer stands in its way.
 func (r *Approval) refusal(epoch string) *decision.Denial {
 	switch state := r.stateIn(epoch); {
-	case state == Pending, state == Approved:
+	case state.isLive():
 		return decision.Deny(decision.ApprovalRequired, "This call needs approval by %s, and was not run. Tell the user that request %s is waiting. Once it is approved, repeat the call with exactly the same arguments.",
 			strings.Join(r.Roles, " and "), r.ID).With("approvalId", r.ID).With("expiresAt", r.Expires)
 	case state == Denied && time.Now().Before(r.Expires):

@@ -72,7 +72,8 @@ func (l *Ledger) planKey(ctx context.Context, in *Input, record *Record, claims 
 // readKey returns a key's entry, and its call's record if it has no reply yet.
 func (l *Ledger) readKey(ctx context.Context, name string) (key versioned[keyEntry], first *Record, err error) {
 	for seen := uint64(0); ; seen = key.version {
-		if key, err = read[keyEntry](ctx, l.store, name); err != nil || key.version == seen || key.version == 0 || key.value.Reply != "" {
+		key, err = read[keyEntry](ctx, l.store, name)
+		if awaitsReply := key.version != 0 && key.value.Reply == ""; err != nil || !awaitsReply || key.version == seen {
 			return key, nil, err
 		}
 		// If the record is gone, the call has just ended, and the key is read again.

@@ -59,8 +59,7 @@ func (l *Ledger) Recall(ctx context.Context, records []Record) (recalled int, er
 func (l *Ledger) Spend(ctx context.Context, id, callID, epoch string) (forgotten bool, err error) {
 	err = l.update(ctx, func() (tx store.Tx, err error) {
 		request, err := read[Approval](ctx, l.store, approvalKey(id))
-		state := request.value.stateIn(epoch)
-		if forgotten = state == Pending || state == Approved; forgotten {
+		if forgotten = request.value.stateIn(epoch).isLive(); forgotten {
 			request.value.State, request.value.UsedBy = Used, callID
 			tx.Writes = []store.Write{request.put(request.value.keep())}
 		}

@@ -138,7 +138,7 @@ func (l *Ledger) Withdraw(ctx context.Context, operator, epoch string) error {
 			switch state := r.stateIn(epoch); {
 			case !slices.Contains(r.Approvers(), operator):
 				continue
-			case state == Pending, state == Approved:
+			case state.isLive():
 				// The call finds its request only for so long, and a new grant must fit in that.
 				r.State, r.Expires = Pending, r.Created.Add(r.Lasts)
 				r.Votes = slices.DeleteFunc(r.Votes, func(v Vote) bool { return v.By == operator })

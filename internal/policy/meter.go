@@ -28,7 +28,8 @@ func (meter) CallCost(function, _ string, operands []ref.Val, _ ref.Val) *uint64
 		case types.Bytes:
 			bytes += len(v)
 		default:
-			if _, isMap := v.(traits.Mapper); searches(function) && (!isMap || function != operators.In || i == 0) {
+			_, isMap := v.(traits.Mapper)
+			if looksUpKey := isMap && function == operators.In && i > 0; searches(function) && !looksUpKey {
 				bytes += weight(v)
 			}
 		}

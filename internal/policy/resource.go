@@ -47,7 +47,8 @@ func readResource(uri string) resource {
 	r.bare, r.loose = r.origin+path, looseReadings(scheme, strings.TrimPrefix(authority, "//"), path)
 	r.full = r.bare + unescape(groups[4])
 	decoded := unescape(uri)
-	r.ambiguous = !clear || scheme == "file:" && !strings.HasPrefix(path, "/") && !strings.HasSuffix(r.bare, "*") ||
+	isRelativeFile := scheme == "file:" && !strings.HasPrefix(path, "/") && !strings.HasSuffix(r.bare, "*")
+	r.ambiguous = !clear || isRelativeFile ||
 		strings.TrimSpace(uri) != uri || dotSegment.MatchString(decoded) || uriEscape.MatchString(decoded) ||
 		strings.ContainsFunc(decoded, func(r rune) bool { return r == '\\' || unicode.IsControl(r) })
 	return r

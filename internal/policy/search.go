@@ -123,7 +123,9 @@ func (e *egress) searchWord(word string) *decision.Denial {
 		word = word[:at[0]]
 	}
 	// "@name" mentions someone, and "@" alone is prose; a domain after either is an address.
-	if local, domain, found := strings.Cut(word, "@"); found && (local != "" && domain != "" || strings.ContainsAny(strings.Trim(domain, punctuation), ".@")) {
+	local, domain, _ := strings.Cut(word, "@")
+	hasBothParts, namesDomain := local != "" && domain != "", strings.ContainsAny(strings.Trim(domain, punctuation), ".@")
+	if hasBothParts || namesDomain {
 		return e.check(strings.Trim(word, punctuation), emailNotation, someArgument)
 	}
 	return nil

@@ -120,7 +120,8 @@ func (s *Service) tidy(ctx context.Context) {
 
 // logOutage logs what is wrong with the store, unless that was the last thing logged.
 func (s *Service) logOutage(last *error) {
-	if err := s.core.Store.Health().Err; err != nil && (*last == nil || err.Error() != (*last).Error()) {
+	err := s.core.Store.Health().Err
+	if isNews := err != nil && (*last == nil || err.Error() != (*last).Error()); isNews {
 		s.log.Error("the store cannot be used, so nothing is adopted and exactly-once calls are denied", "error", err)
 		*last = err
 	}
