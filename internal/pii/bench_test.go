@@ -12,6 +12,8 @@ import (
 	"toolpin/internal/strictjson"
 )
 
+var BenchmarkLayout Layout
+
 func megabyte(item func() string, separator string) string {
 	var items []string
 	for size := 0; size < 1<<20; size += len(items[len(items)-1]) {
@@ -64,7 +66,7 @@ func BenchmarkSeal(b *testing.B) {
 				b.ReportAllocs()
 				v, to, start := parse(w.message), roomy(tenant, nil), processorTime()
 				for b.Loop() {
-					p.Seal(v, nil, to, &patch)
+					p.Seal(v, BenchmarkLayout, to, &patch)
 					if !patch.Empty() {
 						b.Fatal("found ", marked.FindString(shown(string(patch.Apply(v)))))
 					}
