@@ -38,12 +38,15 @@ func (r *reader) backslashAt(i int) (char rune, size int) {
 			return esc, 2
 		}
 	default:
-		if c >= ' ' && c <= '~' && !isAlnum(c) && c != '=' {
+		if isPunctuation(rune(c)) && c != '=' {
 			return rune(c), 2
 		}
 	}
 	return 0, 0
 }
+
+// isPunctuation takes ASCII's, and its space.
+func isPunctuation(c rune) bool { return c >= ' ' && c <= '~' && !isAlnum(byte(c)) }
 
 func (r *reader) firstQuote() int {
 	if r.afterQuote == 0 {
@@ -168,11 +171,12 @@ func entity(text string) (char rune, size int) {
 
 // standInAt decodes what loggers, pagers and shells write in place of a character, and full-width forms.
 func (r *reader) standInAt(i int) (char rune, size int) {
-	rest := r.text[i:]
-	switch next := at(rest, 1); rest[0] {
+	rest, next := r.text[i:], at(r.text, i+1)
+	switch rest[0] {
 	case '#', '\\':
 		// No program writes a letter or a digit in octal, and rsyslog's # is only for control characters.
-		if char = numberAfter(rest, rest[:1], 3, 8); char >= 0 && (char < ' ' || rest[0] == '\\' && char <= '~' && !isAlnum(byte(char))) {
+		char = numberAfter(rest, rest[:1], 3, 8)
+		if char >= 0 && char < ' ' || rest[0] == '\\' && isPunctuation(char) {
 			size = len(`\000`)
 		}
 	case '^':
@@ -226,21 +230,10 @@ func plainForm(text string) (char rune, size int) {
 	if char >= '␀' && char <= '␠' {
 		return char - '␀', size
 	}
-	if char += '!' - '！'; char >= '!' && char <= '~' && (isAlnum(byte(char)) || oneOf(byte(char), "+-.()@")) {
-		return char, size
+	if narrow := char - '！' + '!'; narrow > 0 && strings.ContainsRune(alphabet+"+-.()@", narrow) {
+		return narrow, size
 	}
 	return 0, 0
-}
-
-func doubtfulAt(text string, i int) (char rune, size int) {
-	switch {
-	case text[i] == '=':
-		return mailDigitsAt(text, i)
-	case at(text, i+1) == 'a':
-		return '\a', 2
-	default:
-		return 0, 0
-	}
 }
 
 // querySpaceAt decodes a +, or two, that follow a word in a query's value. After anything else, it starts a telephone number.

@@ -1,7 +1,6 @@
 package pii
 
 import (
-	"cmp"
 	"strings"
 
 	"toolpin/config"
@@ -51,14 +50,6 @@ func (f *fieldNames) classOf(key string) string {
 	}
 	var folded [64]byte
 	return f.classes[string(appendFolded(folded[:0], key))]
-}
-
-// within returns the class of the member called key, in a value of the given class.
-func (f *fieldNames) within(class, key string) string {
-	if f.mayEndWith(at(key, len(key)-1)) {
-		return cmp.Or(f.classOf(key), class)
-	}
-	return class
 }
 
 // find adds the values of named fields in text that need not be JSON: after a

@@ -40,7 +40,7 @@ func (p *Policy) OpenURI(uri, tenant string) (string, Opened, *decision.Denial) 
 		return uri, nil, nil
 	}
 	if token, sealed := strings.CutPrefix(uri, uriScheme); sealed && p != nil {
-		if v, key := p.openToken(token, tenant); key != nil && v.Class == uriClass {
+		if v, _, key := p.openToken(token, tenant); key != nil && v.Class == uriClass {
 			return v.Text, Opened{v}, nil
 		}
 	}
@@ -55,7 +55,7 @@ func (p *Policy) SealEventID(id string, to Recipient) (sealed string, fits bool)
 
 // OpenEventID returns the server's own id for one that a client sent.
 func (p *Policy) OpenEventID(sent, tenant string) string {
-	if v, _ := p.openToken(sent, tenant); v.Class == eventClass {
+	if v, _, _ := p.openToken(sent, tenant); v.Class == eventClass {
 		return v.Text
 	}
 	return sent

@@ -48,12 +48,17 @@ var layers = [noLayer]struct {
 }
 
 // A markSet has one bit for each of allMarks.
-type markSet uint32
+type markSet uint16
 
 // allMarks holds each layer's marks, once. markBits is indexed by a byte, and layerMarks by a layer.
 var allMarks, markBits, layerMarks = func() (all []byte, bits [256]markSet, ofLayer [noLayer]markSet) {
 	for l := range layers {
-		for _, mark := range []byte(layers[l].marks) {
+		marks := layers[l].marks
+		// These count only in a text that has an =, so other text is spared a search for them.
+		if marks == "?" || marks == "+" {
+			marks = "="
+		}
+		for _, mark := range []byte(marks) {
 			if bits[mark] == 0 {
 				bits[mark] = 1 << len(all)
 				all = append(all, mark)

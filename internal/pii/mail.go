@@ -36,10 +36,14 @@ func mailCharacter(text string) (char rune, size int) {
 	return char, size
 }
 
-// mailDigitsAt passes over the likes of status=200, which spares most code and logs a second search.
-func mailDigitsAt(text string, i int) (char rune, size int) {
+// doubtfulAt decodes \a, and quoted-printable's escapes that are all digits. It passes
+// over the likes of status=200, which spares most code and logs a second search.
+func doubtfulAt(text string, i int) (char rune, size int) {
+	if strings.HasPrefix(text[i:], `\a`) {
+		return '\a', 2
+	}
 	// Any other pair of digits stands for a letter, a digit or a control character.
-	if at(text, i+1) != '2' && !strings.HasPrefix(text[i:], "=40") && !strings.HasPrefix(text[i:], "=09") {
+	if !strings.HasPrefix(text[i:], "=2") && !strings.HasPrefix(text[i:], "=40") && !strings.HasPrefix(text[i:], "=09") {
 		return 0, 0
 	}
 	end := digitsEnd(text, i+1)

@@ -223,7 +223,7 @@ func (r *run) digitsOfValueAt(group int, wanted classSet) int {
 
 func (r *run) span(groups int, class string) span {
 	if class == "phone" {
-		return spanOf(r.text, r.phoneStart(), r.phoneEnd(groups), class)
+		return spanOf(r.text, r.phoneStart(), wordEnd(r.text, r.end[groups-1]), class)
 	}
 	return spanOf(r.text, r.start, r.end[groups-1], class)
 }
@@ -233,7 +233,8 @@ func (r *run) ssnGroups(hinted bool) int {
 	if hinted && r.shaped(0, 9) {
 		return 1
 	}
-	if !r.shaped(0, 3, 2, 4) || r.uniform() < 3 || r.before[1] == ')' || r.spaced && r.before[1] == ' ' && !hinted {
+	mayBeColumns := r.spaced && r.before[1] == ' ' && !hinted
+	if !r.shaped(0, 3, 2, 4) || r.uniform() < 3 || r.before[1] == ')' || mayBeColumns {
 		return 0
 	}
 	area := r.group(0)

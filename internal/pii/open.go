@@ -156,8 +156,8 @@ func (o *opener) openText(text string, scope schema.Scope, nesting int) string {
 	var plain []byte
 	from := 0
 	for start, end := range tokens(text) {
-		value, written, key := o.admit(text[start:end], scope)
-		if key == nil {
+		value, written, key := o.openToken(text[start:end], o.tenant)
+		if !o.admits(value, key, scope) {
 			return ""
 		}
 		o.opened, o.context = append(o.opened, value), append(o.context, key.describe(o.tenant, value))
@@ -189,9 +189,8 @@ func isNumber(text string) bool {
 	return v.Kind() == strictjson.Number
 }
 
-// admit returns a nil key after a refusal.
-func (o *opener) admit(token string, scope schema.Scope) (Value, spelling, *tokenKey) {
-	switch value, written, key := o.openSpelled(token, o.tenant); {
+func (o *opener) admits(value Value, key *tokenKey, scope schema.Scope) bool {
+	switch {
 	case key == nil:
 		o.refuse("A token (enc_…) in the arguments is damaged, or was not issued for this caller. Copy it exactly, or read the record again.",
 			"a token is damaged, or of another tenant or keyring")
@@ -200,10 +199,8 @@ func (o *opener) admit(token string, scope schema.Scope) (Value, spelling, *toke
 			"dataClasses does not list "+value.Class)
 	case !scope.Covered():
 		o.refuse("This tool takes a token (enc_…) only in: "+scope.String()+". Move it there, or leave it out.", "a token is outside dataFields")
-	default:
-		return value, written, key
 	}
-	return Value{}, spelling{}, nil
+	return o.denial == nil
 }
 
 func (o *opener) refuse(text, cause string) {

@@ -89,5 +89,3 @@ func (r *run) phoneStart() int {
 	}
 	return start
 }
-
-func (r *run) phoneEnd(groups int) int { return wordEnd(r.text, r.end[groups-1]) }

@@ -177,7 +177,7 @@ func TestPlantedValuesAreSealedWhole(t *testing.T) {
 		}
 		sealed := textOf(seal(full, textResult(text), nil))
 		for start, end := range tokens(sealed) {
-			v, _ := full.openToken(sealed[start:end], tenant)
+			v, _, _ := full.openToken(sealed[start:end], tenant)
 			found = append(found, Value{v.Class, writtenBack(t, sealed[start:end])})
 		}
 		if !slices.Equal(found, planted) {

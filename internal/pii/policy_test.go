@@ -48,7 +48,7 @@ func shown(text string) string {
 	var out strings.Builder
 	from := 0
 	for start, end := range tokens(text) {
-		v, _ := full.openToken(text[start:end], tenant)
+		v, _, _ := full.openToken(text[start:end], tenant)
 		out.WriteString(text[from:start] + "<" + v.Class + ":" + v.Text + ">")
 		from = end
 	}
@@ -60,7 +60,7 @@ func TestTokenFormatIsFrozen(t *testing.T) {
 		"enc_1Q06FiDJzgZ0G2ugowz2usLPKz5AIMCf4yhIiIHxnVDm0h6Bi3R7I": {"ssn", anSSN},
 		"enc_1Q05njS85O6I377jd9f7AxCQH3YYxGXezZlEFqxyjDufCVESS":     {"name", "Zoë"},
 	} {
-		if got, _ := full.openToken(token, tenant); got != want || tokenFor(want.Class, want.Text) != token {
+		if got, _, _ := full.openToken(token, tenant); got != want || tokenFor(want.Class, want.Text) != token {
 			t.Errorf("%s opens to %v", token, got)
 		}
 	}
@@ -79,13 +79,13 @@ func TestTokenFormatIsFrozen(t *testing.T) {
 func TestTokensBelongToATenantAndOutliveRotation(t *testing.T) {
 	token := tokenFor("ssn", anSSN)
 	rotated := must(Compile(&config.PII{Classes: builtIn}, must(ring.Rotate())))
-	if v, _ := rotated.openToken(token, tenant); v.Text != anSSN || sealText(rotated, anSSN, tenant, nil) == token {
+	if v, _, _ := rotated.openToken(token, tenant); v.Text != anSSN || sealText(rotated, anSSN, tenant, nil) == token {
 		t.Error("after rotation, old tokens open and new ones use the new key")
 	}
-	if _, key := full.openToken(token, "other"); key != nil || sealText(full, anSSN, "other", nil) == token {
+	if _, _, key := full.openToken(token, "other"); key != nil || sealText(full, anSSN, "other", nil) == token {
 		t.Error("another tenant shares the token")
 	}
-	if _, key := must(Compile(&config.PII{}, keyring.Generate())).openToken(token, tenant); key != nil {
+	if _, _, key := must(Compile(&config.PII{}, keyring.Generate())).openToken(token, tenant); key != nil {
 		t.Error("another keyring opens the token")
 	}
 }

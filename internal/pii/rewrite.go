@@ -33,7 +33,8 @@ func (p *Policy) Rewrite(tool strictjson.Value, digest string, grant Grant) stri
 	key := rewriteKey{digest, strings.Join(grant.Classes, "\x00"), strings.Join(grant.Fields, "\x00")}
 	rewritten, cached := p.rewritten.GetIfPresent(key)
 	if !cached {
-		if rewritten = p.relax(tool, grant); digest != "" && len(rewritten.input)+len(rewritten.output) <= cachedSize {
+		rewritten = p.relax(tool, grant)
+		if digest != "" && len(rewritten.input)+len(rewritten.output) <= cachedSize {
 			p.rewritten.Set(key, rewritten)
 		}
 	}

@@ -133,7 +133,7 @@ func (s *sealer) data(v strictjson.Value, key, class string, patch *strictjson.P
 	case strictjson.Object:
 		s.keysOf(v, patch)
 		for below, member := range v.Members() {
-			s.data(member, telling(below, key), s.fields.within(class, below), patch)
+			s.data(member, telling(below, key), cmp.Or(s.fields.classOf(below), class), patch)
 		}
 	case strictjson.Array:
 		for element := range v.Elements() {
@@ -181,7 +181,7 @@ func (s *sealer) whole(v strictjson.Value, value Value, patch *strictjson.Patch)
 
 // isToken reports whether text is one of the tenant's own tokens, which a server may have kept.
 func (s *sealer) isToken(text string) bool {
-	_, key := s.openToken(text, s.tenant)
+	_, _, key := s.openToken(text, s.tenant)
 	return key != nil
 }
 

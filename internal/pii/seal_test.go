@@ -223,7 +223,7 @@ func FuzzSeal(f *testing.F) {
 			t.Fatalf("%q is written back as %q", text, writtenBack(t, sealed))
 		}
 		for start, end := range tokens(sealed) {
-			if _, key := full.openToken(sealed[start:end], tenant); key == nil && !strings.Contains(text, "nc") {
+			if _, _, key := full.openToken(sealed[start:end], tenant); key == nil && !strings.Contains(text, "nc") {
 				t.Fatalf("%q has a token that does not open", sealed)
 			}
 		}

@@ -84,12 +84,7 @@ func (p *Policy) appendToken(dst []byte, tenant string, v Value, written spellin
 }
 
 // openToken returns a nil key for a token that is damaged, or of another tenant or keyring.
-func (p *Policy) openToken(token, tenant string) (Value, *tokenKey) {
-	v, _, key := p.openSpelled(token, tenant)
-	return v, key
-}
-
-func (p *Policy) openSpelled(token, tenant string) (Value, spelling, *tokenKey) {
+func (p *Policy) openToken(token, tenant string) (Value, spelling, *tokenKey) {
 	body, current := strings.CutPrefix(token, prefix+format)
 	if !current {
 		return Value{}, spelling{}, nil

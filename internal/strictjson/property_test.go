@@ -188,3 +188,19 @@ func TestLookAlike(t *testing.T) {
 		}
 	}
 }
+
+func TestPatchReplacesAKey(t *testing.T) {
+	object, err := ParseString(`{"a":1, "b" : [2], "c":3}`, Ceiling)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var patch Patch
+	patch.Remove(object.Get("a"))
+	patch.Replace(object.Get("c"), "4")
+	for key := range object.Keys() {
+		patch.Replace(key, Quote(key.Text()+"2"))
+	}
+	if got := string(patch.Apply(object)); got != `{"b2" : [2], "c2":4}` {
+		t.Error(got)
+	}
+}
