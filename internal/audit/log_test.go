@@ -295,9 +295,4 @@ func BenchmarkRecord(b *testing.B) {
 			}
 		}
 	})
-	b.Run("json.Marshal alone", func(b *testing.B) {
-		for b.Loop() {
-			_, _ = json.Marshal(&r)
-		}
-	})
 }

@@ -45,8 +45,8 @@ type search struct {
 func newSearch(dir string, f Filter) *search {
 	s := &search{Filter: f, dir: dir}
 	for _, want := range []string{f.DecisionID, f.Approval, f.Approver, f.Caller, f.Reason, f.Tool, f.Server, string(f.Event)} {
-		if want != "" {
-			s.needles = append(s.needles, appendText(nil, want))
+		if want != "" && hasOneSpelling(want) {
+			s.needles = append(s.needles, []byte(`"`+want+`"`))
 		}
 	}
 	return s

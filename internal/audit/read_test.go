@@ -93,3 +93,15 @@ func TestActivityIncludesEarlierRuns(t *testing.T) {
 		}
 	})
 }
+
+func TestFilterFindsANameHoweverItIsEscaped(t *testing.T) {
+	for name, spellings := range map[string][]string{"a<b": {`a<b`, `a\u003cb`}, "a\nb": {`a\nb`, `a\u000ab`}, "a\u202e": {`a\u202e`}} {
+		for _, spelling := range spellings {
+			line := append([]byte(opening), `2027-01-01T00:00:00Z","event":"pin","tool":"`+spelling+`"`...)
+			line = newSigner(keys, recordPurpose).extend(line, 0, &link{"C", 6, origin})
+			if newSearch("", Filter{Tool: name}).match(line) == nil {
+				t.Errorf("%q does not find %s", name, spelling)
+			}
+		}
+	}
+}
