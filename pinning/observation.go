@@ -18,7 +18,7 @@ type observation struct {
 	displaces Digest
 	// serves is false for all but the last entry of a name that is listed twice.
 	serves bool
-	// revokes says that the version brings a revocation back with it.
+	// revokes says that a revocation comes back, with the version if there is one.
 	revokes    bool
 	journalled atomic.Bool
 }
@@ -38,10 +38,12 @@ func (o *observation) apply(before *Pin) *Pin {
 		if pin.Version(o.displaces).ruling() == Unreviewed {
 			pin.remove(o.displaces)
 		}
-		pin.Revoked = pin.Revoked || o.revokes
 		if o.version.isReviewed() {
 			pin.approveImage(o.version.Decision.Image)
 		}
+	}
+	if o.revokes && (learnt || o.version == nil) {
+		learnt, pin.Revoked = true, true
 	}
 	if o.serves || pin.Served == "" {
 		learnt, pin.Served = learnt || pin.Served != o.Digest, o.Digest
@@ -55,6 +57,6 @@ func (o *observation) apply(before *Pin) *Pin {
 // after returns unsaved with o at its end, less what o makes redundant, so that a server that alternates cannot grow it.
 func (o *observation) after(unsaved []*observation) []*observation {
 	return append(slices.DeleteFunc(slices.Clone(unsaved), func(old *observation) bool {
-		return o.serves && old.version == nil && (o.isNews() || !old.isNews())
+		return o.serves && old.version == nil && !old.revokes && (o.isNews() || !old.isNews())
 	}), o)
 }

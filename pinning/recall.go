@@ -1,6 +1,7 @@
 package pinning
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -20,7 +21,7 @@ const unknownDigest Digest = "unknown"
 // [Registry.Flush] to save. Changes come oldest first, and one that the pin has, or has since overruled, does nothing.
 // A change without a name is drift of any of its server's pins, which lasts until each is listed again.
 func (r *Registry) Recall(changes []Change) {
-	for _, c := range changes {
+	for _, c := range recollect(changes) {
 		roster := r.roster(c.Server)
 		if c.Name != "" {
 			roster.recall(c)
@@ -34,15 +35,50 @@ func (r *Registry) Recall(changes []Change) {
 	}
 }
 
-func (r *roster) recall(c Change) {
+// A recollection is a change to recall. overruled says that a later one approves what it refuses.
+type recollection struct {
+	Change
+	overruled bool
+}
+
+// recollect also spells out the versions that each revocation has rejected, for a store that has lost them.
+func recollect(changes []Change) (all []recollection) {
+	approved, refusals := map[Key][]Digest{}, map[Key][]int{}
+	refuse := func(c Change) {
+		refusals[c.Key], all = append(refusals[c.Key], len(all)), append(all, recollection{Change: c})
+	}
+	for _, c := range changes {
+		switch c.Action {
+		case "reject":
+			refuse(c)
+		case "revoke":
+			refuse(c)
+			for _, digest := range approved[c.Key] {
+				refuse(Change{Key: c.Key, Action: "reject", Digest: digest, Decision: c.Decision})
+			}
+			delete(approved, c.Key)
+		case "approve", "baseline":
+			for _, i := range refusals[c.Key] {
+				all[i].overruled = all[i].overruled || all[i].Action == "revoke" || all[i].Digest == c.Digest
+			}
+			if c.Replaces {
+				delete(approved, c.Key)
+			}
+			approved[c.Key] = append(approved[c.Key], c.Digest)
+			fallthrough
+		default:
+			all = append(all, recollection{Change: c})
+		}
+	}
+	return all
+}
+
+func (r *roster) recall(c recollection) {
 	r.editing.Lock()
 	defer r.editing.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	held := r.slots[c.Key]
-	if held == nil {
-		return
-	}
+	held := cmp.Or(r.slots[c.Key], &noSlot)
 	unsaved, facts := slices.Clone(held.unsaved), held.facts
 	for _, o := range held.lacks(c) {
 		o.Change = r.settings.keeping(facts.edited(c.Key), o.Digest)
@@ -56,8 +92,8 @@ func (r *roster) recall(c Change) {
 }
 
 // lacks returns the observations that bring a change back.
-func (s *slot) lacks(c Change) (lacking []*observation) {
-	p, at, named := s.view, c.Decision.At, s.view.Version(c.Digest)
+func (s *slot) lacks(c recollection) (lacking []*observation) {
+	p, at, named := cmp.Or(s.view, &Pin{}), c.Decision.At, s.view.Version(c.Digest)
 	refuse := func(v Version, revokes bool) {
 		if v.Ruling != Refused && v.Decision.At.Before(at) {
 			refused := Version{Digest: v.Digest, Ruling: Refused, Definition: v.Definition, Flag: v.Flag, FirstSeen: v.FirstSeen, Decision: c.Decision}
@@ -73,6 +109,9 @@ func (s *slot) lacks(c Change) (lacking []*observation) {
 				refuse(v, !ended)
 			}
 		}
+		if len(lacking) == 0 && !ended && !c.overruled && !p.Revoked {
+			lacking = append(lacking, &observation{Change: Change{Digest: unknownDigest}, revokes: true})
+		}
 	case "approve":
 		// The lock file may have gained versions since an approval that the store has.
 		forgotten := !p.hasSince(at.Add(-journalDelay), "approve")
@@ -82,8 +121,9 @@ func (s *slot) lacks(c Change) (lacking []*observation) {
 			}
 		}
 	case "reject":
-		if seenAnew := named.ruling() == Unreviewed && named.FirstSeen.After(at); named != nil && !seenAnew {
-			refuse(*named, false)
+		knewVersion := named != nil && (named.Ruling != Unreviewed || named.FirstSeen.Before(at))
+		if knewVersion || !c.overruled && !p.hasSince(at, "approve") {
+			refuse(*cmp.Or(named, &Version{Digest: c.Digest, Flag: flagRecalled, FirstSeen: at}), false)
 		}
 		// Which of two approved versions was served last is not always stored.
 		if len(lacking) > 0 && c.To == Rejected {

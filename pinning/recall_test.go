@@ -58,6 +58,33 @@ func TestNoRestoredPinAllowsWhatItHadStoppedAllowing(t *testing.T) {
 			if pin.State() == Approved && last.State() != Approved {
 				t.Fatalf("%v: with the %s, a pin that was %s is approved", story, source, last.State())
 			}
+			keepsRefusals(t, fmt.Sprint(story, " with the ", source), pin, last)
+		}
+
+		stopped.wipe("")
+		recovered := stopped.replica()
+		recovered.Recall(log)
+		must(t, recovered.Flush(t.Context()))
+		recovered = recovered.replica()
+		l := recovered.listing(tool("a", fmt.Sprint(random.IntN(3))))
+		l.Restored = true
+		recovered.observe(l)
+		pin := recovered.Pin(crm("a"))
+		keepsRefusals(t, fmt.Sprint(story, " with nothing but the log"), pin, last)
+		if pin.Revoked != last.Revoked || len(pin.Digests(Refused)) != len(last.Digests(Refused)) {
+			t.Fatalf("%v: the log has brought back a refusal that was overruled", story)
+		}
+	}
+}
+
+func keepsRefusals(t *testing.T, story string, pin, last *Pin) {
+	t.Helper()
+	if last.Revoked && !pin.Revoked {
+		t.Fatalf("%s: the revocation is lost", story)
+	}
+	for _, refused := range last.Digests(Refused) {
+		if pin.Version(refused).ruling() != Refused {
+			t.Fatalf("%s: a rejection is lost", story)
 		}
 	}
 }

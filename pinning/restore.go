@@ -51,6 +51,9 @@ func (s *Settings) forgotten(old, restored *Pin) (kept []*observation) {
 			keep(&observation{Change: Change{Digest: v.Digest}, version: &v, replaces: Accepted})
 		}
 	}
+	if old.Revoked && !restored.Revoked {
+		keep(&observation{Change: Change{Digest: old.Served}, revokes: true})
+	}
 	if restored.Served != old.Served && !restored.Approves(old.Served) {
 		keep(&observation{Change: Change{Digest: old.Served}, serves: true})
 	}

@@ -64,7 +64,9 @@ func (p *past) noteAction(r *audit.Record) {
 	case "remove_operator":
 		p.removedOperators[r.Detail] = r.Time
 	case "block":
-		p.blocks[globsOf(block)] = block
+		if _, known := p.blocks[globsOf(block)]; !known || r.Note != repeated {
+			p.blocks[globsOf(block)] = block
+		}
 	case "unblock":
 		delete(p.blocks, globsOf(block))
 	case "clear_call":

@@ -25,6 +25,8 @@ const (
 	slack = time.Minute
 	// lookBack bounds how much of the log a first start reads.
 	lookBack = 7 * 24 * time.Hour
+	// repeated is the note on an action that a keeper takes again.
+	repeated = "repeated, since the store had forgotten it"
 )
 
 // Parts is what a keeper reads and mends.
@@ -112,7 +114,7 @@ func (k *Keeper) repeat(ctx context.Context, known *past) error {
 
 // redo records an operator's action again, and then takes it.
 func (k *Keeper) redo(record audit.Record, act func() error) error {
-	record.Event, record.Note = audit.Operator, "repeated, since the store had forgotten it"
+	record.Event, record.Note = audit.Operator, repeated
 	if err := k.Audit.Commit(record); err != nil {
 		return err
 	}
