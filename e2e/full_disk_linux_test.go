@@ -18,11 +18,7 @@ import (
 // onSmallDisk starts a toolpin whose state folder is a file system of its own.
 func onSmallDisk(t *testing.T, server *rig.Server, config string) *rig.Toolpin {
 	p := rig.Prepare(t, rig.Options{Config: config}, "run", "--upstream", server.URL, "--listen", "127.0.0.1:0", "--server", rig.Name)
-	rig.Must(t, os.Mkdir(p.State, 0o700))
-	if err := syscall.Mount("tmpfs", p.State, "tmpfs", 0, "size=16m"); err != nil {
-		t.Skipf("cannot mount a small file system: %v", err)
-	}
-	t.Cleanup(func() { rig.Must(t, syscall.Unmount(p.State, syscall.MNT_DETACH)) })
+	rig.MountSmallDisk(t, p.State)
 	p.Start()
 	return p
 }

@@ -21,6 +21,7 @@ type observer struct {
 
 // interpret adds a listing to the delta, and returns what it observed.
 func (d *delta) interpret(l *Listing, sightings []Sighting, grants bool) (observations []*observation) {
+	grants = grants && !l.cramped
 	o := observer{delta: d, Listing: l, now: now(), grants: grants, used: d.usage}
 	var approved, others, rejected []*Sighting
 	for i := range sightings {
@@ -70,7 +71,7 @@ func (d *delta) interpret(l *Listing, sightings []Sighting, grants bool) (observ
 func (o *observer) see(s *Sighting, serves, twice bool) *observation {
 	key := o.key(s)
 	facts, view := o.facts(key), o.view(key)
-	if view == nil && o.used.pins >= o.Limits.PinsPerServer {
+	if view == nil && (o.cramped || o.used.pins >= o.Limits.PinsPerServer) {
 		return nil
 	}
 	key.Name = strings.Clone(key.Name)
@@ -180,7 +181,8 @@ func (o *observer) acceptable(s *Sighting, view *Pin) (Digest, []Difference) {
 // resemblesRejected keeps a server from undoing a rejection with one more space. A rejected text that there was no room for could resemble any.
 func (o *observer) resemblesRejected(s *Sighting, view *Pin) bool {
 	return view.last(func(v *Version) bool {
-		return v.Ruling == Refused && (v.Flag == flagBytes || v.Flag == "" && o.settings.accepts(Compare(o.Kind, v.Parse(), s.Entry)))
+		textless := v.Flag == flagBytes || v.Flag == flagSpace || v.Flag == flagRecalled
+		return v.Ruling == Refused && (textless || v.Flag == "" && o.settings.accepts(Compare(o.Kind, v.Parse(), s.Entry)))
 	}) != nil
 }
 

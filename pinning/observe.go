@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"toolpin/config"
+	"toolpin/internal/fair"
 	"toolpin/internal/strictjson"
 )
 
@@ -33,6 +34,9 @@ type Listing struct {
 	// Hold, if set, reports a definition that neither the baseline nor pins.accept may approve. It must not call the registry.
 	Hold   func(definition strictjson.Value) bool
 	Limits *config.Limits
+
+	// cramped says that the store has no room for the page's news, so that only drift is taken from it, by digest.
+	cramped bool
 }
 
 // InstructionsOf returns the entries of a listing of instructions: the one given, unless it has no text.
@@ -51,7 +55,7 @@ func (l *Listing) holds(s *Sighting) bool { return l.Hold != nil && l.Hold(s.Ent
 // hold even with an error: drift is then in force in memory, and nothing is adopted.
 // Only a listing with news waits for the store, for at most half of limits.decisionTimeout.
 func (r *Registry) Observe(ctx context.Context, l *Listing) ([]Sighting, error) {
-	return r.roster(l.Server).observe(ctx, l)
+	return r.roster(l.Server).observe(ctx, new(*l))
 }
 
 func (r *roster) observe(ctx context.Context, l *Listing) (sightings []Sighting, err error) {
@@ -65,6 +69,10 @@ func (r *roster) observe(ctx context.Context, l *Listing) (sightings []Sighting,
 	if routine {
 		return sightings, nil
 	}
+	// A server pays for its own pins, whoever asked for the list.
+	ctx = fair.PaidBy(ctx, fair.Owner{Server: l.Server})
+	l.cramped = r.store.Room().Admit(ctx, unheldBytes(sightings)) != nil
+	r.lacksSpace.Store(l.cramped)
 	if r.notice(l, sightings, true) || r.canMakeRoom(l, sightings) {
 		if err = errors.Join(r.journalUnsaved(), r.save(ctx, l, sightings)); err != nil {
 			r.notice(l, sightings, false)
@@ -73,6 +81,17 @@ func (r *roster) observe(ctx context.Context, l *Listing) (sightings []Sighting,
 	}
 	r.conclude(l, sightings)
 	return sightings, err
+}
+
+// unheldBytes returns about what the definitions that are not held yet would take in the store and the audit log.
+func unheldBytes(sightings []Sighting) (bytes int) {
+	const overhead = 1 << 10
+	for _, s := range sightings {
+		if v := s.Pin.Version(s.Digest); v == nil || v.Definition == "" {
+			bytes += len(s.Entry.Raw()) + 3*len(s.Name) + overhead
+		}
+	}
+	return bytes
 }
 
 // conclude gives each sighting its pin and flag as the listing has left them.
@@ -112,10 +131,14 @@ func (r *roster) flag(l *Listing, s *Sighting) string {
 	} else if s.Pin != nil {
 		return flagUnreviewed
 	}
-	if r.usage.pins >= l.Limits.PinsPerServer {
+	switch {
+	case l.cramped:
+		return flagSpace
+	case r.usage.pins >= l.Limits.PinsPerServer:
 		return flagPins
+	default:
+		return flagUnsaved
 	}
-	return flagUnsaved
 }
 
 // notice puts in force what a listing says about known pins and that gives no

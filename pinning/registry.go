@@ -99,7 +99,26 @@ func (r *Registry) Find(key Key) (*Pin, error) {
 			return nil, fmt.Errorf("%w\nhint: add --kind %s", err, kind)
 		}
 	}
+	if known, ok := r.rosters.Load(key.Server); ok {
+		if cause := known.(*roster).crowding(); cause != "" {
+			err = fmt.Errorf("%w: server %q has none for the %s %q, and any new name that it lists is hidden, since %s", ErrNoPin, key.Server, key.Kind, key.Name, cause)
+		}
+	}
 	return nil, err
+}
+
+// crowding says why a new name may get no pin, if there is a reason.
+func (r *roster) crowding() string {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	switch most := r.settings.PinsPerServer; {
+	case r.lacksSpace.Load():
+		return flagSpace + "\nhint: add space, and list the server again"
+	case most > 0 && r.usage.pins >= most:
+		return fmt.Sprintf("it is at its %d pins (%s)\nhint: raise the limit, or reject pending pins, and list the server again", most, flagPins)
+	default:
+		return ""
+	}
 }
 
 func (r *Registry) slot(key Key) *slot {

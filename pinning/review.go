@@ -96,12 +96,33 @@ func (r *Registry) decideAll(ctx context.Context, server string, seen Digest, de
 				decided = append(decided, item)
 			}
 		}
+		d.lighten()
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return decided, nil
+}
+
+// lighten drops the rejected texts from a delta that the store has no room for. It writes a pin anew before it frees the old.
+func (d *delta) lighten() {
+	var bytes int
+	for _, pin := range d.pins {
+		bytes += pin.size()
+	}
+	if d.store.Room().Fits(bytes) {
+		return
+	}
+	for key, pin := range d.pins {
+		pin = pin.edited(key)
+		for i := range pin.Versions {
+			if v := &pin.Versions[i]; v.Ruling == Refused && v.Definition != "" {
+				v.Definition, v.Flag = "", flagSpace
+			}
+		}
+		d.pins[key] = pin
+	}
 }
 
 // decideOn runs a plan on the server's pins as the store has them now.

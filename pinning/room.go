@@ -79,6 +79,9 @@ type clearing struct {
 
 // makeRoom adds the evictions that let a listing's definitions be held.
 func (d *delta) makeRoom(l *Listing, sightings []Sighting) {
+	if l.cramped {
+		return
+	}
 	c := clearing{delta: d, Listing: l, used: d.usage, names: map[Key]bool{}, digests: map[Digest]bool{}}
 	var newNames, newVersions []*Sighting
 	for i := range sightings {
@@ -220,7 +223,7 @@ func (c *clearing) shed(s spare) {
 // displaced returns the unreviewed version that gives way to an entry past limits.unreviewedDigests, or "". Only an entry
 // that was turned away last time too gets a place, so a definition that changes on each list does not churn the others.
 func (o *observer) displaced(s *Sighting, facts *Pin) Digest {
-	if o.turnedAway[facts.Key] != s.Digest || facts.unreviewed() == 0 || !o.spend() {
+	if o.turnedAway[facts.Key] != s.Digest || facts.unreviewed() == 0 || o.cramped || !o.spend() {
 		return ""
 	}
 	return facts.Digests(Unreviewed)[0]

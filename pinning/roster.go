@@ -19,6 +19,8 @@ type roster struct {
 	// down says that the last use of the store failed or took too long.
 	down    atomic.Bool
 	backlog backlog
+	// lacksSpace says that the last listing with news was cramped.
+	lacksSpace atomic.Bool
 
 	// editing orders changes to memory. Holding it also permits reading what mu guards.
 	editing   sync.Mutex

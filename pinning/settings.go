@@ -19,13 +19,15 @@ type Settings struct {
 	Releases map[string]config.Release
 	// Synced holds the servers whose baseline only sync can open.
 	Synced map[string]bool
+	// PinsPerServer is only for the message about a name that has no pin.
+	PinsPerServer int
 	// Contract, if set, returns the digest of a pin's contract for approvals to record.
 	Contract func(Key) string
 }
 
 // SettingsOf returns a config's settings, with its lock file read and checked.
 func SettingsOf(c *config.Config) (s Settings, err error) {
-	s = Settings{Releases: map[string]config.Release{}, Synced: map[string]bool{}}
+	s = Settings{Releases: map[string]config.Release{}, Synced: map[string]bool{}, PinsPerServer: c.Limits.PinsPerServer}
 	for name, server := range c.Servers {
 		s.Releases[name], s.Synced[name] = server.Release, server.Sync != nil
 	}

@@ -15,6 +15,7 @@ const (
 	flagPins         = "limits.pinsPerServer"
 	flagBytes        = "limits.pinnedBytesPerServer"
 	flagUnreviewed   = "limits.unreviewedDigests"
+	flagSpace        = "the store is short of space"
 	flagUnsaved      = "the store is unavailable"
 )
 
@@ -74,6 +75,8 @@ func (s *Sighting) fault(l *Listing, used usage) string {
 		return flagSize
 	case used.bytes+size > int(l.Limits.PinnedBytesPerServer):
 		return flagBytes
+	case l.cramped:
+		return flagSpace
 	default:
 		return ""
 	}

@@ -2,10 +2,9 @@ package audit
 
 import (
 	"hash/fnv"
-	"maps"
-	"math"
-	"slices"
 	"time"
+
+	"toolpin/internal/fair"
 )
 
 const (
@@ -15,10 +14,6 @@ const (
 
 	// Each account may hold this share of what the one above it has left.
 	serverShare, callerShare, causeShare = 8, 4, 2
-	maxAccounts                          = 4096
-
-	// memory is how long it takes an account to forget about two thirds of what it spent.
-	memory = 24 * time.Hour
 )
 
 // A budget says which of the records that anyone can cause at will are written in full.
@@ -28,16 +23,16 @@ const (
 // share of what is left above it, a flood stops while there is still room for everyone else.
 type budget struct {
 	// Spent is what has not been refilled yet.
-	Spent    float64            `json:"spent"`
-	Accounts map[uint64]float64 `json:"accounts"`
-	Aged     time.Time          `json:"aged"`
+	Spent    float64       `json:"spent"`
+	Accounts fair.Accounts `json:"accounts"`
+	Aged     time.Time     `json:"aged"`
 
 	capacity float64
 	period   time.Duration
 }
 
 // fit sizes the budget for a disk. It shrinks as the disk fills, whatever fills it.
-func (b *budget) fit(space Space) { b.capacity = max(1, min(space.Free/freeShare, maxCapacity)) }
+func (b *budget) fit(space fair.Space) { b.capacity = max(1, min(space.Free/freeShare, maxCapacity)) }
 
 // refill returns how many bytes come back in so much time.
 func (b *budget) refill(d time.Duration) float64 { return b.capacity * float64(d) / float64(b.period) }
@@ -58,13 +53,7 @@ func (b *budget) spend(r *Record, known Known, size float64) bool {
 		return false
 	}
 	b.Spent += size
-	for _, account := range accounts {
-		b.Accounts[account] += size
-	}
-	if len(b.Accounts) > maxAccounts {
-		// Forgetting the smaller half gives room only to those who have used little.
-		b.forgetUpTo(slices.Sorted(maps.Values(b.Accounts))[maxAccounts/2])
-	}
+	b.Accounts.Add(size, accounts[:]...)
 	return true
 }
 
@@ -76,15 +65,7 @@ func (b *budget) age(now time.Time) {
 	// A clock that goes back refills nothing.
 	b.Aged, passed = now, max(passed, 0)
 	b.Spent = max(0, b.Spent-b.refill(passed))
-	kept := math.Exp(-float64(passed) / float64(memory))
-	for account := range b.Accounts {
-		b.Accounts[account] *= kept
-	}
-	b.forgetUpTo(trailerSize)
-}
-
-func (b *budget) forgetUpTo(limit float64) {
-	maps.DeleteFunc(b.Accounts, func(_ uint64, spent float64) bool { return spent <= limit })
+	b.Accounts.Fade(passed)
 }
 
 // accountsOf names the accounts of a record's server, caller and cause. Unregistered servers share theirs.

@@ -10,13 +10,15 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"toolpin/internal/fair"
 )
 
 const smallDisk = 64 << 20
 
 // disk is an empty disk of this size, which stays empty, so that the budget alone bounds the log.
-func disk(size float64) func(string) (Space, error) {
-	return func(string) (Space, error) { return Space{size, size}, nil }
+func disk(size float64) func(string) (fair.Space, error) {
+	return func(string) (fair.Space, error) { return fair.Space{Size: size, Free: size}, nil }
 }
 
 func summarize(t testing.TB, dir string) Summary {
@@ -187,8 +189,8 @@ func TestFillingDiskIsLoggedOnceAndStopsRecordsOfDenials(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir, log, free := t.TempDir(), new(bytes.Buffer), make(chan float64, 1)
 		free <- smallDisk
-		l := open(t, dir, Options{Log: slog.New(slog.NewTextHandler(log, nil)), measure: func(string) (Space, error) {
-			space := Space{smallDisk, <-free}
+		l := open(t, dir, Options{Log: slog.New(slog.NewTextHandler(log, nil)), measure: func(string) (fair.Space, error) {
+			space := fair.Space{Size: smallDisk, Free: <-free}
 			free <- space.Free
 			return space, nil
 		}})

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"toolpin/internal/codec"
+	"toolpin/internal/fair"
 	"toolpin/internal/keyring"
 	"toolpin/internal/safefile"
 )
@@ -90,7 +91,7 @@ func (l *Log) resumeBudget() error {
 	ration.budget, ration.paidUntil = f.Budget, f.PaidUntil
 	ration.budget.period = cmp.Or(l.options.Retention, longestPeriod)
 	if ration.budget.Accounts == nil {
-		ration.budget.Accounts = map[uint64]float64{}
+		ration.budget.Accounts = fair.Accounts{}
 	}
 	if _, err := l.Space(); err != nil {
 		return err

@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"toolpin/internal/fair"
 )
 
 const (
@@ -24,6 +26,9 @@ var (
 
 // Log appends records to a chain. It is safe for concurrent use, and sets no timer while idle but retention's.
 type Log struct {
+	// Room is the log's disk. Whoever appends for a caller charges it.
+	Room fair.Room
+
 	dir, chain string
 	options    Options
 	lock       *os.File
@@ -39,7 +44,8 @@ type Log struct {
 	queue     queue
 	activity  activity
 	rationing rationing
-	disk      watch
+	// low says that the disk is short of space.
+	low bool
 	// round is shared by the Commit calls whose records are in the queue.
 	round *round
 	// failure is the last write's error. Queued records wait for the next try.
@@ -69,19 +75,21 @@ func (l *Log) Err() error {
 	return l.failure
 }
 
-// Append queues a record, which reaches the file within 100 ms. The queue has
+// Append queues a record, which reaches the file within 100 ms, and returns about its size there. The queue has
 // room past the point where [Log.Err] fails, for the calls in flight. A refusal goes through [Log.Ration].
-func (l *Log) Append(r *Record) {
+func (l *Log) Append(r *Record) (size int) {
 	if r.isRefusal() {
 		l.Ration(r, Known{Server: true, Method: true, Tool: true})
-		return
+		return 0
 	}
 	r.Time = time.Now().UTC()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.activity.count(r)
+	start := len(l.queue.bodies)
 	l.queue.offer(r)
 	l.scheduleFlush()
+	return len(l.queue.bodies) - start + trailerSize
 }
 
 // scheduleFlush has what is queued written soon. The caller holds mu.
@@ -150,7 +158,7 @@ func (l *Log) schedule(due *bool, after time.Duration, durable bool) {
 
 // flush writes the queue, and leaves the result in failure. The caller holds the turn.
 func (l *Log) flush(durable bool) {
-	l.watchSpace()
+	_, _ = l.Space() // What keeps the folder from being measured fails the write too.
 	batch, waiting, failure := l.take()
 	durable = durable || waiting != nil || failure != nil
 	err := failure

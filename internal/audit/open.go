@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"toolpin/internal/fair"
 	"toolpin/internal/keyring"
 )
 
@@ -37,7 +38,7 @@ type Options struct {
 	Log *slog.Logger
 
 	// measure stands in for the disk.
-	measure func(dir string) (Space, error)
+	measure func(dir string) (fair.Space, error)
 }
 
 // Open continues the log in dir, or starts one. Only one process at a time can have it open.

@@ -10,6 +10,7 @@ import (
 	"toolpin/config"
 	"toolpin/internal/codec"
 	"toolpin/internal/decision"
+	"toolpin/internal/fair"
 	"toolpin/internal/store"
 )
 
@@ -55,7 +56,7 @@ type Outcome struct {
 
 // Unkept is the denial for a repeat of a call whose reply was past its caller's budget.
 func Unkept(outcome State) *decision.Denial {
-	return decision.Deny(decision.TooLarge, "The same call was made before and has %s, so it was not run again. Its result was not kept, since this caller's stored results are at their limit of 16 MiB.", outcome).
+	return decision.Deny(decision.TooLarge, "The same call was made before and has %s, so it was not run again. Its result was not kept, since this caller's stored results are at their limit of 16 MiB, or the store is short of space.", outcome).
 		Because("the caller's stored results are at their limit")
 }
 
@@ -81,7 +82,7 @@ func (l *Ledger) HasEnded(ctx context.Context, r *Record) bool {
 // Finish stores a call's outcome and evidence. Of replicas that race, it reports changed to one.
 func (l *Ledger) Finish(ctx context.Context, cipher *Cipher, r *Record, e Outcome) (changed bool, err error) {
 	changed, err = l.finish(ctx, cipher, r, e)
-	if _, pastBudget := errors.AsType[*store.Refusal](err); pastBudget && e.Unkept != nil {
+	if _, pastBudget := errors.AsType[*store.Refusal](err); (pastBudget || errors.Is(err, fair.ErrNoRoom)) && e.Unkept != nil {
 		e.Delivered, e.Unkept = e.Unkept(), nil
 		changed, err = l.finish(ctx, cipher, r, e)
 	}

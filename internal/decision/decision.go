@@ -1,7 +1,12 @@
 // Package decision holds what toolpin decides about a request, in the terms that every protocol shares.
 package decision
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+
+	"toolpin/internal/fair"
+)
 
 // Verdict is what becomes of a request.
 type Verdict uint8
@@ -75,5 +80,8 @@ func Exceeds(what, key string, limit any) *Denial {
 
 // Unavailable denies a request because toolpin cannot keep its records.
 func Unavailable(err error) *Denial {
+	if errors.Is(err, fair.ErrNoRoom) {
+		return Deny(StoreUnavailable, "%v, so nothing was run. Do not retry; ask an operator to add space.", err).Because("%v", err)
+	}
 	return Deny(StoreUnavailable, "toolpin cannot reach its records, so nothing was run. Try again shortly.").Because("%v", err)
 }

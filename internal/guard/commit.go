@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -46,7 +47,7 @@ func (c commit) try() (again bool) {
 	v, first, ledger := c.visit, c.batch[0], c.visit.guard.parts.Calls
 	now := time.Now()
 	tx, claimants := c.transaction(now)
-	if err := errors.Join(v.guard.parts.Audit.Err(), c.addWrites(&tx)); err != nil {
+	if err := cmp.Or(v.guard.parts.Audit.Err(), c.addWrites(&tx), c.checkRoom(&tx)); err != nil {
 		first.deny(decision.Unavailable(err))
 		return false
 	}
@@ -126,6 +127,20 @@ func (c commit) addWrites(tx *store.Tx) error {
 			return err
 		}
 		tx.Writes = append(tx.Writes, writes...)
+	}
+	return nil
+}
+
+// checkRoom refuses a batch that would write to a disk or a store of which its caller has had its share.
+func (c commit) checkRoom(tx *store.Tx) error {
+	v, parts := c.visit, &c.visit.guard.parts
+	if size := tx.Size(); size > 0 {
+		if err := parts.Store.Room().Admit(v.ctx, size); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(c.batch, func(p *plan) bool { return p.call.Kind != "" }) {
+		return parts.Audit.Room.Admit(v.ctx, 0)
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"cmp"
+
 	"toolpin/config"
 	"toolpin/internal/calls"
 	"toolpin/internal/decision"
@@ -58,7 +60,7 @@ func (p *plan) gatherInput() (d *decision.Denial) {
 // ask opens the approval request that a call needs.
 func (p *plan) ask() {
 	parts, principal := &p.visit.guard.parts, p.input.Principal
-	if err := parts.Audit.Err(); err != nil {
+	if err := cmp.Or(parts.Audit.Err(), parts.Store.Room().Admit(p.visit.ctx, len(p.input.Args.Raw()))); err != nil {
 		p.deny(decision.Unavailable(err))
 		return
 	}

@@ -70,7 +70,7 @@ func (p *plan) decisionRecord() audit.Record {
 // since no rule limits how often a caller is denied, would be, or gets a stored result.
 func (v *Visit) audit(c *Call, r *audit.Record) {
 	if c.Verdict == decision.Allowed {
-		v.guard.parts.Audit.Append(r)
+		v.guard.parts.Audit.Room.Charge(v.ctx, v.guard.parts.Audit.Append(r))
 	} else {
 		v.guard.parts.Audit.Ration(r, audit.Known{Server: v.servers[r.Server] != nil, Method: c.Labels.Known, Tool: c.Labels.Pinned})
 	}

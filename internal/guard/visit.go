@@ -53,6 +53,7 @@ type Visit struct {
 // Begin starts a visit under the config in force.
 func (g *Guard) Begin(ctx context.Context, o *Origin) *Visit {
 	v := g.visit(ctx, o)
+	v.ctx = fair.PaidBy(ctx, v.Owner())
 	if v.servers[v.name] != nil {
 		g.parts.Telemetry.Reached(v.name)
 	}
@@ -68,7 +69,8 @@ func (g *Guard) visit(ctx context.Context, o *Origin) *Visit {
 
 // Outlast returns a visit that can settle calls after this one has ended, and keeps no request alive.
 func (v *Visit) Outlast() *Visit {
-	return &Visit{Snapshot: v.Snapshot, guard: v.guard, ctx: context.Background(), name: v.name, mode: v.mode}
+	payer, _ := fair.Payer(v.ctx)
+	return &Visit{Snapshot: v.Snapshot, guard: v.guard, ctx: fair.PaidBy(context.Background(), payer), name: v.name, mode: v.mode}
 }
 
 // Stale reports whether the config has changed since the visit took it.
@@ -152,7 +154,7 @@ func (v *Visit) principal() string {
 	return v.origin.Credentials.Principal()
 }
 
-// Owner returns whose share of toolpin's memory the visit uses.
+// Owner returns whose share of toolpin's memory and space the visit uses.
 func (v *Visit) Owner() fair.Owner {
 	return fair.Owner{Server: v.registeredName(), Caller: v.caller.User + "\n" + v.caller.Agent + "\n" + v.caller.Tenant + "\n" + v.principal()}
 }

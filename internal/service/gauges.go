@@ -3,7 +3,7 @@ package service
 import (
 	"time"
 
-	"toolpin/internal/audit"
+	"toolpin/internal/fair"
 	"toolpin/pinning"
 )
 
@@ -14,15 +14,15 @@ func (c *Core) addGauges() {
 		c.Telemetry.Gauge(name, help, nil, func(sample sampler) { sample(map[bool]float64{true: 1}[holds()]) })
 	}
 	flag("toolpin_audit_up", "0 while the audit log cannot be written, and calls are denied.", func() bool { return c.Audit.Err() == nil })
-	disk := func(name, help string, value func(audit.Space) float64) {
+	disk := func(name, help string, value func(fair.Space) float64) {
 		c.Telemetry.Gauge(name, help, nil, func(sample sampler) {
 			if space, err := c.Audit.Space(); err == nil {
 				sample(value(space))
 			}
 		})
 	}
-	disk("toolpin_audit_disk_free_bytes", "Free space on the audit log's disk.", func(s audit.Space) float64 { return s.Free })
-	disk("toolpin_audit_disk_size_bytes", "Size of the audit log's disk.", func(s audit.Space) float64 { return s.Size })
+	disk("toolpin_audit_disk_free_bytes", "Free space on the audit log's disk.", func(s fair.Space) float64 { return s.Free })
+	disk("toolpin_audit_disk_size_bytes", "Size of the audit log's disk.", func(s fair.Space) float64 { return s.Size })
 	flag("toolpin_store_up", "0 while the store is down or cannot be trusted.", func() bool { return c.Store.Health().Err == nil && c.Store.Held() == nil && c.Pins.Missing() == 0 })
 	flag("toolpin_keyring_behind", "1 while another replica has a newer key.", func() bool { return c.Store.Health().KeyringBehind })
 	c.Telemetry.Gauge("toolpin_store_staleness_seconds", "Time since this replica was last known to be up to date.", nil, func(sample sampler) {

@@ -107,9 +107,10 @@ func (s *Service) followImports(ctx context.Context) {
 	}
 }
 
-// tendFiles puts the witness on disk, and drops the drift that the store has by now.
+// tendFiles measures the disk, puts the witness on it, and drops the drift that the store has by now.
 func (s *Service) tendFiles() {
-	if err := errors.Join(s.trust.witness.Sync(), s.clearDrift()); err != nil {
+	_, unmeasured := s.core.Audit.Space()
+	if err := errors.Join(unmeasured, s.trust.witness.Sync(), s.clearDrift()); err != nil {
 		s.log.Warn("cannot write to the state folder", "error", err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"toolpin/config"
+	"toolpin/internal/fair"
 )
 
 // DB is the [Store] that toolpin runs on, embedded or shared. It adds the init
@@ -41,7 +42,7 @@ type DB struct {
 	stuck fault
 	// refusing is why the server refused the last heartbeat, such as a lack of memory.
 	refusing fault
-	// alarm brings the next heartbeat forward, which flags a store that went back in time.
+	// alarm brings the next heartbeat forward, which measures the store, and flags one that went back in time.
 	alarm         chan struct{}
 	lastPoll      atomic.Pointer[time.Time]
 	keyringBehind atomic.Bool
@@ -141,15 +142,29 @@ func (db *DB) Scan(ctx context.Context, prefix string) ([]Entry, error) {
 func (db *DB) Commit(ctx context.Context, tx Tx) error {
 	switch {
 	case tx.durable():
-		if err := db.refusal(); err != nil {
-			return err
-		}
-		return db.note(db.publish(ctx, tx))
+		return db.commitDurably(ctx, tx)
 	case db.shared:
 		return db.count(ctx, tx)
 	}
 	return db.backend.Commit(ctx, tx)
 }
+
+func (db *DB) commitDurably(ctx context.Context, tx Tx) error {
+	if err := db.refusal(); err != nil {
+		return err
+	}
+	if err := db.Room().Take(ctx, tx.Size()); err != nil {
+		return err
+	}
+	err := db.note(db.publish(ctx, tx))
+	if err == nil && db.Room().NeedsMeasuring() {
+		signal(db.alarm)
+	}
+	return err
+}
+
+// Room implements [Store]. [DB.Commit] charges it to the context's [fair.Payer].
+func (db *DB) Room() *fair.Room { return db.backend.Room() }
 
 // refusal returns why a durable commit should not even be tried.
 func (db *DB) refusal() error { return cmp.Or(db.down.get(), db.unsafe.get(), db.importing.get()) }

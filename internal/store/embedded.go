@@ -10,6 +10,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"toolpin/internal/fair"
 )
 
 // Embedded is the [Store] of a single process: one bbolt file, and counters in memory.
@@ -26,6 +28,7 @@ type Embedded struct {
 	commitCount atomic.Uint64
 	// torn says that a meta page is damaged, and that no commit has replaced it yet.
 	torn atomic.Bool
+	room fair.Room
 }
 
 type commit struct {
@@ -36,6 +39,9 @@ type commit struct {
 	err      error
 	done     chan struct{}
 }
+
+// Room implements [Store].
+func (e *Embedded) Room() *fair.Room { return &e.room }
 
 // Close waits for the commit under way, and releases the file.
 func (e *Embedded) Close() error {
@@ -94,6 +100,9 @@ func (e *Embedded) write() {
 	sweeps := time.NewTicker(time.Second)
 	defer sweeps.Stop()
 	for {
+		// A disk that cannot be measured has no limit, until a write fails.
+		space, _ := fair.DiskSpace(e.db.Path())
+		e.room.Measured(space)
 		select {
 		case first := <-e.commits:
 			e.commitAll(e.gather(first))

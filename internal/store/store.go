@@ -9,6 +9,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"toolpin/internal/fair"
 )
 
 // Store is a key-value store with atomic commits. It is safe for concurrent use.
@@ -20,6 +22,8 @@ type Store interface {
 	// Commit applies all of tx or none of it. Writes are durable when it returns.
 	// It fails with [ErrConflict] or a [*Refusal] if a condition does not hold.
 	Commit(ctx context.Context, tx Tx) error
+	// Room is the disk or the memory that the store takes, which it keeps measured.
+	Room() *fair.Room
 }
 
 // Entry is a stored value. Every write gives it a Version that the key never had.
@@ -93,6 +97,22 @@ func (a *Add) apply(value int64, index int) (int64, error) {
 // durable reports whether tx holds anything that must survive a restart.
 func (tx Tx) durable() bool {
 	return len(tx.Writes) > 0 || slices.ContainsFunc(tx.Adds, func(a Add) bool { return a.Durable })
+}
+
+// Size returns about how many bytes tx can add to a store, whose indexes repeat each key.
+func (tx Tx) Size() (bytes int) {
+	const copies, overhead = 3, 128
+	for _, w := range tx.Writes {
+		if w.Value != nil {
+			bytes += len(w.Value) + copies*len(w.Key) + overhead
+		}
+	}
+	for _, a := range tx.Adds {
+		if a.Durable && a.Delta > 0 {
+			bytes += copies*len(a.Key) + overhead
+		}
+	}
+	return bytes
 }
 
 const maxKeyBytes = 16 << 10

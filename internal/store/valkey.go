@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/valkey-io/valkey-go"
+
+	"toolpin/internal/fair"
 )
 
 // valkeyStore is the backend that replicas share. valkey.lua describes what it stores.
@@ -25,7 +27,10 @@ type valkeyStore struct {
 	started time.Time
 	// clock is what the server's clock read at started, in Unix milliseconds.
 	clock atomic.Int64
+	room  fair.Room
 }
+
+func (v *valkeyStore) Room() *fair.Room { return &v.room }
 
 // A binding is what the store must still hold for this client to trust it.
 type binding struct {

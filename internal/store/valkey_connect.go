@@ -11,12 +11,14 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/valkey-io/valkey-go"
 
 	"toolpin/config"
+	"toolpin/internal/fair"
 )
 
 func connectValkey(cfg *config.Store) (*valkeyStore, error) {
@@ -122,6 +124,7 @@ func (v *valkeyStore) check(ctx context.Context) error {
 	if err != nil {
 		return failure(ctx, err)
 	}
+	v.room.Measured(memoryOf(info))
 	// Hosted servers may forbid CONFIG. WAITAOF still holds back each commit until it is on disk.
 	settings, _ := replies[1].AsStrMap()
 	refusal, refused := valkey.IsValkeyErr(replies[2].Error())
@@ -142,4 +145,15 @@ func (v *valkeyStore) check(ctx context.Context) error {
 		return fmt.Errorf("%w:\n%w\nhint: `valkey-server --appendonly yes --appendfsync always` starts a server that will do", ErrUnsafe, errors.Join(faults...))
 	}
 	return nil
+}
+
+// memoryOf reads from INFO how far the server is from refusing writes.
+func memoryOf(info string) fair.Space {
+	field := func(name string) float64 {
+		_, rest, _ := strings.Cut(info, "\n"+name+":")
+		digits, _, _ := strings.Cut(rest, "\r")
+		n, _ := strconv.ParseFloat(digits, 64)
+		return n
+	}
+	return fair.Space{Size: field("maxmemory"), Free: field("maxmemory") - field("used_memory") + field("mem_not_counted_for_evict")}
 }
