@@ -20,9 +20,9 @@ type past struct {
 	removedOperators map[string]time.Time
 	blocks           map[[2]config.Glob]policy.Block
 	pins             []pinning.Change
-	// usedGrants holds a run's id by its approval's, and runs the runs by their idempotency keys.
+	// usedGrants holds a call's id by its approval's, and records the calls by their idempotency keys.
 	usedGrants map[string]string
-	runs       map[string]calls.Record
+	records    map[string]calls.Record
 }
 
 func globsOf(b policy.Block) [2]config.Glob { return [2]config.Glob{b.Server, b.Tool} }
@@ -33,7 +33,7 @@ var telling = []string{`"action":`, `"approvers":`, `"idempotency":`}
 func readLog(dir string, since time.Time, cfg *config.Config) (*past, error) {
 	p := &past{
 		revokedKeys: map[string]bool{}, removedOperators: map[string]time.Time{}, blocks: map[[2]config.Glob]policy.Block{},
-		usedGrants: map[string]string{}, runs: map[string]calls.Record{},
+		usedGrants: map[string]string{}, records: map[string]calls.Record{},
 	}
 	return p, audit.Grep(dir, since, telling, func(r *audit.Record) {
 		switch {
@@ -70,7 +70,7 @@ func (p *past) noteAction(r *audit.Record) {
 	case "unblock":
 		delete(p.blocks, globsOf(block))
 	case "clear_call":
-		delete(p.runs, r.Idempotency)
+		delete(p.records, r.Idempotency)
 	}
 }
 
@@ -89,7 +89,7 @@ func (p *past) noteRun(r *audit.Record, cfg *config.Config) {
 		return
 	}
 	terms := &server.Tool(r.Tool).Execution
-	run := calls.Record{
+	call := calls.Record{
 		ID: r.DecisionID, State: calls.State(r.Outcome), Started: r.Time, Retention: cfg.Audit.Retention.Std(),
 		Subject: calls.Subject{
 			Server: r.Server, Tool: r.Tool, Digest: r.Digest, Caller: calls.Identity{User: r.User, Agent: r.Agent, Tenant: r.Tenant},
@@ -97,10 +97,10 @@ func (p *past) noteRun(r *audit.Record, cfg *config.Config) {
 		},
 		Idempotency: &calls.Idempotency{Key: r.Idempotency, Derived: r.Derived, Replays: !r.Derived || terms.Idempotency == "required", TTL: int64(terms.Remembers(r.Derived))},
 	}
-	if _, kept := run.Lasts(); kept {
-		p.runs[r.Idempotency] = run
+	if _, kept := call.Lasts(); kept {
+		p.records[r.Idempotency] = call
 	} else {
-		delete(p.runs, r.Idempotency)
+		delete(p.records, r.Idempotency)
 	}
 }
 

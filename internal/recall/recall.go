@@ -25,11 +25,11 @@ const (
 	slack = time.Minute
 	// lookBack bounds how much of the log a first start reads.
 	lookBack = 7 * 24 * time.Hour
-	// repeated is the note on an action that a keeper takes again.
+	// repeated is the note on an action that a mender takes again.
 	repeated = "repeated, since the store had forgotten it"
 )
 
-// Parts is what a keeper reads and mends.
+// Parts is what a mender reads and mends.
 type Parts struct {
 	Store       *store.DB
 	Audit       *audit.Log
@@ -42,8 +42,8 @@ type Parts struct {
 	Config      func() *config.Config
 }
 
-// A Keeper is safe for concurrent use.
-type Keeper struct {
+// A Mender is safe for concurrent use.
+type Mender struct {
 	Parts
 	auditDir string
 
@@ -61,117 +61,117 @@ type memory struct {
 	operators    []operator.Operator
 }
 
-// NewKeeper returns the keeper of a replica whose audit log is in auditDir.
-func NewKeeper(parts Parts, auditDir string) *Keeper {
-	k := &Keeper{Parts: parts, auditDir: auditDir}
-	k.Store.BeforeImport(func(began time.Time) {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		k.memories = append(k.memories, memory{began, time.Now(), k.VirtualKeys.List(), k.Blocks.List(), k.Operators.List()})
+// NewMender returns the mender of a replica whose audit log is in auditDir.
+func NewMender(parts Parts, auditDir string) *Mender {
+	m := &Mender{Parts: parts, auditDir: auditDir}
+	m.Store.BeforeImport(func(began time.Time) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.memories = append(m.memories, memory{began, time.Now(), m.VirtualKeys.List(), m.Blocks.List(), m.Operators.List()})
 	})
-	return k
+	return m
 }
 
 // CatchUp is for a store whose epoch the state folder has not witnessed. After a restore it looks at all since the
 // backup. Otherwise the folder has no witness, and it looks at the days before lastUse. One goroutine at a time may call it.
-func (k *Keeper) CatchUp(ctx context.Context, lastUse time.Time) error {
-	k.mu.Lock()
-	memories := k.memories
-	k.mu.Unlock()
-	since, restore := slices.MaxFunc([]time.Time{k.Store.Began(), lastUse.Add(-lookBack)}, time.Time.Compare), k.Store.Restore()
+func (m *Mender) CatchUp(ctx context.Context, lastUse time.Time) error {
+	m.mu.Lock()
+	memories := m.memories
+	m.mu.Unlock()
+	since, restore := slices.MaxFunc([]time.Time{m.Store.Began(), lastUse.Add(-lookBack)}, time.Time.Compare), m.Store.Restore()
 	if restore != nil {
 		since = restore.Since.Add(-slack)
 	}
-	known, err := readLog(k.auditDir, since, k.Config())
+	known, err := readLog(m.auditDir, since, m.Config())
 	if err != nil {
 		return err
 	}
 	// Another replica may have lifted a block, which memory shows and the log does not.
-	if sharedAndIntact := k.Config().Store != nil && restore == nil; sharedAndIntact || len(memories) > 0 {
+	if sharedAndIntact := m.Config().Store != nil && restore == nil; sharedAndIntact || len(memories) > 0 {
 		clear(known.blocks)
 	}
-	if err := errors.Join(k.VirtualKeys.Reload(ctx), k.Blocks.Reload(ctx), k.Operators.Reload(ctx), k.Pins.Reload(ctx, nil)); err != nil {
+	if err := errors.Join(m.VirtualKeys.Reload(ctx), m.Blocks.Reload(ctx), m.Operators.Reload(ctx), m.Pins.Reload(ctx, nil)); err != nil {
 		return err
 	}
-	for _, m := range memories {
-		known.remember(m, since.Add(slack), k.Operators.List())
+	for _, held := range memories {
+		known.remember(held, since.Add(slack), m.Operators.List())
 	}
-	if err := k.repeat(ctx, known); err != nil {
+	if err := m.repeat(ctx, known); err != nil {
 		return err
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.memories = k.memories[len(memories):]
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.memories = m.memories[len(memories):]
 	return nil
 }
 
-func (k *Keeper) repeat(ctx context.Context, known *past) error {
-	k.Pins.Recall(known.pins)
+func (m *Mender) repeat(ctx context.Context, known *past) error {
+	m.Pins.Recall(known.pins)
 	return errors.Join(
-		k.Pins.Flush(ctx), k.Pins.CloseBaselines(ctx, known.pins),
-		k.revokeKeys(ctx, known), k.removeOperators(ctx, known), k.setBlocks(ctx, known), k.spendGrants(ctx, known), k.holdOffWrites(ctx, known))
+		m.Pins.Flush(ctx), m.Pins.CloseBaselines(ctx, known.pins),
+		m.revokeKeys(ctx, known), m.removeOperators(ctx, known), m.setBlocks(ctx, known), m.spendGrants(ctx, known), m.holdOffWrites(ctx, known))
 }
 
 // redo records an operator's action again, and then takes it.
-func (k *Keeper) redo(record audit.Record, act func() error) error {
+func (m *Mender) redo(record audit.Record, act func() error) error {
 	record.Event, record.Note = audit.Operator, repeated
-	if err := k.Audit.Commit(record); err != nil {
+	if err := m.Audit.Commit(record); err != nil {
 		return err
 	}
-	k.Log.Warn("repeating what the store had forgotten", "action", record.Action)
+	m.Log.Warn("repeating what the store had forgotten", "action", record.Action)
 	return act()
 }
 
-func (k *Keeper) revokeKeys(ctx context.Context, known *past) (err error) {
-	for _, key := range k.VirtualKeys.List() {
+func (m *Mender) revokeKeys(ctx context.Context, known *past) (err error) {
+	for _, key := range m.VirtualKeys.List() {
 		if err == nil && key.RevokedAt.IsZero() && known.revokedKeys[key.ID] {
 			record := audit.Record{Action: "revoke_key", Key: key.ID, User: key.User, Agent: key.Agent, Tenant: key.Tenant}
-			err = k.redo(record, func() error { return k.VirtualKeys.Revoke(ctx, key.ID) })
+			err = m.redo(record, func() error { return m.VirtualKeys.Revoke(ctx, key.ID) })
 		}
 	}
 	return err
 }
 
-func (k *Keeper) removeOperators(ctx context.Context, known *past) (err error) {
-	for _, o := range k.Operators.List() {
+func (m *Mender) removeOperators(ctx context.Context, known *past) (err error) {
+	for _, o := range m.Operators.List() {
 		if removed, was := known.removedOperators[o.Name]; err == nil && was && !o.CreatedAt.After(removed) {
-			err = k.redo(audit.Record{Action: "remove_operator", Detail: o.Name, User: o.User}, func() error {
-				return errors.Join(k.Calls.Withdraw(ctx, o.Name, k.Store.Epoch()), k.Operators.Remove(ctx, o.Name))
+			err = m.redo(audit.Record{Action: "remove_operator", Detail: o.Name, User: o.User}, func() error {
+				return errors.Join(m.Calls.Withdraw(ctx, o.Name, m.Store.Epoch()), m.Operators.Remove(ctx, o.Name))
 			})
 		}
 	}
 	return err
 }
 
-func (k *Keeper) setBlocks(ctx context.Context, known *past) (err error) {
-	for _, b := range k.Blocks.List() {
+func (m *Mender) setBlocks(ctx context.Context, known *past) (err error) {
+	for _, b := range m.Blocks.List() {
 		delete(known.blocks, globsOf(b))
 	}
 	for _, b := range known.blocks {
 		if err == nil {
-			err = k.redo(audit.Record{Action: "block", Server: string(b.Server), Tool: string(b.Tool), Operator: b.By}, func() error { return k.Blocks.Add(ctx, b) })
+			err = m.redo(audit.Record{Action: "block", Server: string(b.Server), Tool: string(b.Tool), Operator: b.By}, func() error { return m.Blocks.Add(ctx, b) })
 		}
 	}
 	return err
 }
 
-func (k *Keeper) spendGrants(ctx context.Context, known *past) error {
-	for id, run := range known.usedGrants {
-		forgotten, err := k.Calls.Spend(ctx, id, run, k.Store.Epoch())
+func (m *Mender) spendGrants(ctx context.Context, known *past) error {
+	for id, callID := range known.usedGrants {
+		forgotten, err := m.Calls.Spend(ctx, id, callID, m.Store.Epoch())
 		if err != nil {
 			return err
 		}
 		if forgotten {
-			k.Log.Warn("the store had forgotten that a grant was used", "approval", id)
+			m.Log.Warn("the store had forgotten that a grant was used", "approval", id)
 		}
 	}
 	return nil
 }
 
-func (k *Keeper) holdOffWrites(ctx context.Context, known *past) error {
-	recalled, err := k.Calls.Recall(ctx, slices.Collect(maps.Values(known.runs)))
+func (m *Mender) holdOffWrites(ctx context.Context, known *past) error {
+	recalled, err := m.Calls.Recall(ctx, slices.Collect(maps.Values(known.records)))
 	if recalled > 0 {
-		k.Log.Warn("the store had forgotten calls that ran, whose repeats are denied; `toolpin calls list` shows them", "calls", recalled)
+		m.Log.Warn("the store had forgotten calls that ran, whose repeats are denied; `toolpin calls list` shows them", "calls", recalled)
 	}
 	return err
 }

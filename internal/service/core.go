@@ -70,8 +70,8 @@ func (c *Core) Admin() admin.Parts {
 }
 
 // Recall returns what gives the store back all that it has forgotten, and the audit log in auditDir knows.
-func (c *Core) Recall(auditDir string) *recall.Keeper {
-	return recall.NewKeeper(recall.Parts{
+func (c *Core) Recall(auditDir string) *recall.Mender {
+	return recall.NewMender(recall.Parts{
 		Store: c.Store, Audit: c.Audit, Pins: c.Pins, VirtualKeys: c.VirtualKeys, Blocks: c.Blocks, Calls: c.Calls,
 		Operators: c.Operators, Log: c.Log, Config: func() *config.Config { return c.Guard.Snapshot().Config },
 	}, auditDir)

@@ -54,7 +54,7 @@ func (s *Service) openCore(ctx context.Context) error {
 	s.onStop(always(s.core.Syncer.Close))
 	s.core.Pins.Recall(drift)
 	s.use(first)
-	s.trust.keeper = s.core.Recall(s.options.State.Audit())
+	s.trust.mender = s.core.Recall(s.options.State.Audit())
 	if _, err := s.catchUp(ctx); err != nil {
 		return err
 	}

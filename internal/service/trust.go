@@ -18,7 +18,7 @@ type trust struct {
 	witness *store.Witness
 	// lastUse is the time of the audit log's last record before this run.
 	lastUse time.Time
-	keeper  *recall.Keeper
+	mender  *recall.Mender
 	drift   *recall.DriftFile
 	// recalled is the last epoch that this replica has caught up with.
 	recalled string
@@ -70,7 +70,7 @@ func (s *Service) catchUp(ctx context.Context) (did bool, err error) {
 		return false, nil
 	}
 	if !t.witness.Knows(epoch) {
-		if err := t.keeper.CatchUp(ctx, t.lastUse); err != nil {
+		if err := t.mender.CatchUp(ctx, t.lastUse); err != nil {
 			return false, fmt.Errorf("give the store what it has forgotten: %w", err)
 		}
 	}
