@@ -34,6 +34,7 @@ func TestLocateSaysWhatToDo(t *testing.T) {
 func TestStartIsQuietAndLeavesNothingBehind(t *testing.T) {
 	p, _ := newProxy(t, echoHost)
 	p.Listen, p.AccessLog = "localhost:0", "/dev/stdout"
+	binary(t) // The parent could not skip the test.
 	dir := must(os.MkdirTemp("", ""))
 	defer os.RemoveAll(dir)
 	t.Setenv("TMPDIR", dir)
@@ -126,6 +127,7 @@ func TestEnvoyDiesWithItsParent(t *testing.T) {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		return
 	}
+	binary(t) // The parent could not skip the test.
 	dir := must(os.MkdirTemp("", ""))
 	defer os.RemoveAll(dir)
 	parent := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
