@@ -6,6 +6,9 @@ TOOLS   := $(CURDIR)/.tools/bin
 
 GOLANGCI_LINT_VERSION := v2.15.0
 
+COVERED      := ./internal/guard ./internal/mcp/session
+MIN_COVERAGE := 80
+
 # Envoy is $ENVOY, else the one on PATH, else the pinned wheel. Tests run in
 # their own folders, so the path is made absolute.
 ifeq ($(ENVOY),)
@@ -17,7 +20,7 @@ ifeq ($(ENVOY),$(TOOLS)/envoy)
 NEED_ENVOY := .tools/bin/envoy
 endif
 
-.PHONY: build tools demo bench test test-full test-oldest test-all lint docs
+.PHONY: build tools demo bench test test-short check-coverage test-full test-oldest test-all lint docs
 
 # A program that can execute a text/template or html/template keeps every exported
 # method, which makes this one half as large again. grpcnotrace drops gRPC's debug
@@ -35,8 +38,16 @@ bench: build $(NEED_ENVOY)
 	go run ./e2e/bench $(BENCH)
 
 # The end-to-end tests build the binary themselves, which the test cache cannot see.
-test: $(NEED_ENVOY)
+test: check-coverage $(NEED_ENVOY)
 	go test -race -count=1 ./...
+
+test-short: check-coverage
+	go test -short ./...
+
+# The core's own quick tests must cover it, with no help from the end-to-end ones.
+check-coverage:
+	@report=$$(go test -short -cover $(COVERED)); status=$$?; echo "$$report"; [ $$status = 0 ] && echo "$$report" | \
+		awk '$$(NF-2) + 0 < $(MIN_COVERAGE) { print $$2 " is under $(MIN_COVERAGE)%"; low = 1 } END { exit low }'
 
 # Suites that need more than Go and Envoy. Each adds its prerequisites in scripts/*.mk.
 test-full: test-oldest $(NEED_ENVOY)
