@@ -47,17 +47,17 @@ func neighboursOnSmallValkey(t *testing.T, noisy string) rig.Neighbours {
 }
 
 // floodUntilRefused requires that a flood is refused by name, and that the quiet server's reads and writes work throughout.
+// The bystander keeps step with the flood, since one that calls without pause is a flood too on so small a disk.
 func floodUntilRefused(t *testing.T, n rig.Neighbours, cause string, send func(i int) string) {
 	t.Helper()
-	n.Undisturbed(func() {
-		for i, refusals := 0, 0; refusals < 20; i++ {
-			if said := send(i); strings.Contains(said, cause) {
-				refusals++
-			} else if strings.Contains(said, "store_unavailable") && !strings.Contains(said, "short of space") || i == 3000 {
-				t.Fatalf("request %d got %.400s", i, said)
-			}
+	for i, refusals := 0, 0; refusals < 20; i++ {
+		if said := send(i); strings.Contains(said, cause) {
+			refusals++
+		} else if strings.Contains(said, "store_unavailable") && !strings.Contains(said, "short of space") || i == 3000 {
+			t.Fatalf("request %d got %.400s", i, said)
 		}
-	})
+		equal(t, "a bystander's read", n.Quiet.Call("read", "{}").Text(), "ok")
+	}
 	equal(t, "a bystander's write", n.Quiet.With("Idempotency-Key", "k").Call("pay", "{}").Text(), "ok")
 }
 
@@ -123,9 +123,8 @@ func TestFloodOfTheStoreLeavesRoomForOthers(t *testing.T) {
 			n.Upstream.SetTools(rig.Tool("pay", strings.Repeat("x", 200_000)))
 			n.Noisy.List()
 			n.Denies(n.Noisy, "pay", "{}", "tool_drifted")
-			n.Undisturbed(func() {
-				n.Do("pins", "reject", "noisy", "--all", "--digest", regexp.MustCompile(`tps1:\w+`).FindString(n.Do("pins", "diff", "noisy")))
-			})
+			n.Do("pins", "reject", "noisy", "--all", "--digest", regexp.MustCompile(`tps1:\w+`).FindString(n.Do("pins", "diff", "noisy")))
+			equal(t, "a bystander's write", n.Quiet.With("Idempotency-Key", "later").Call("pay", "{}").Text(), "ok")
 			n.Denies(n.Noisy, "new0", "{}", "tool_rejected")
 		})
 	}
