@@ -4,6 +4,7 @@ import (
 	"os"
 	"time"
 
+	"toolpin/e2e/memrig"
 	"toolpin/e2e/rig"
 	"toolpin/internal/admin"
 )
@@ -124,6 +125,11 @@ func (w *world) resume() {
 	for _, key := range w.keys {
 		if key.revoked {
 			w.call(w.replica(), call{key: key, server: rig.Name, tool: "read", arguments: `{"n":1}`})
+		}
+	}
+	for _, approver := range w.operators {
+		if _, err := memrig.Try(w.replica(), approver.secret, admin.WhoAmI, admin.None{}); approver.revoked && err == nil {
+			w.broken("%s was removed, and is an operator again", approver.id)
 		}
 	}
 	w.issueCredentials()
