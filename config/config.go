@@ -159,7 +159,7 @@ func (c *Config) defaults() { c.Mode, c.DrainTimeout = Enforce, Duration(20*time
 
 func (s *Server) defaults() {
 	s.Trust, s.OnDrift = FirstUse, DenyDrift
-	s.Passthrough = []string{"/token", "/register", "/revoke"}
+	s.Passthrough = []string{"/authorize", "/consent", "/token", "/register", "/revoke"}
 }
 
 // Server names appear in store keys, metric labels and gRPC metadata.

@@ -47,9 +47,9 @@ func TestWireUnsafeEnvoyModesAreRefused(t *testing.T) {
 func TestWireEnvoysOwnRepliesPass(t *testing.T) {
 	wireModes(t, func(t *testing.T, flags []string) {
 		p, server := rig.Serve(t, rig.Options{}), rig.NewServer(t, wireTools[0])
-		const route = "- name: mcp\n                          match: {prefix: /}"
+		const route = " routes:"
 		client := rig.Envoy(t, envoy.Proxy{Server: rig.Name, Processor: p.GRPC, FullDuplex: len(flags) > 0}, server.URL, route,
-			"- {match: {path: /closed}, direct_response: {status: 403, body: {inline_string: closed}}}\n                        "+route,
+			route+"\n                        - {match: {path: /closed}, direct_response: {status: 403, body: {inline_string: closed}}}",
 			"- name: toolpin\n                    typed_config:", `- name: fault
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.fault.v3.HTTPFault

@@ -7,6 +7,7 @@ package envoy
 
 import (
 	"fmt"
+	"net"
 	"net/url"
 	"strconv"
 	"strings"
@@ -58,7 +59,7 @@ type ClientTLS struct {
 type bootstrap struct {
 	settings
 	Listen, Upstream, Processor endpoint
-	Host                        string // replaces the client's, unless empty
+	Host                        string // the server's own
 	AccessLog                   string
 }
 
@@ -82,10 +83,11 @@ func Bootstrap(p Proxy) ([]byte, error) {
 	if b.Processor, err = processorEndpoint(p.Processor, p.ProcessorTLS); err != nil {
 		return nil, fmt.Errorf("processor address %q: %w", p.Processor, err)
 	}
-	// A local server checks the client's Host against DNS rebinding.
-	if !b.Upstream.loopback() {
-		b.Host = p.Upstream.Host
+	b.Host = p.Upstream.Host
+	if net.ParseIP(p.Upstream.Hostname()).IsUnspecified() {
+		b.Host = net.JoinHostPort(b.Upstream.Host, strconv.FormatUint(b.Upstream.Port, 10))
 	}
+	b.UpstreamOrigin = p.Upstream.Scheme + "://" + b.Host
 	return encode(b.document())
 }
 

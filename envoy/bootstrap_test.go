@@ -153,7 +153,7 @@ func TestNothingPassesUntilTheProcessorIsBack(t *testing.T) {
 	}
 }
 
-func TestLocalhostIsReachedOnEitherFamilyWithTheClientsHost(t *testing.T) {
+func TestLocalhostIsReachedOnEitherFamilyWithItsOwnHost(t *testing.T) {
 	p, _ := newProxy(t, echoHost)
 	for _, address := range []string{"127.0.0.1:0", "[::1]:0"} {
 		t.Run(address, func(t *testing.T) {
@@ -165,8 +165,8 @@ func TestLocalhostIsReachedOnEitherFamilyWithTheClientsHost(t *testing.T) {
 			go func() { _ = http.Serve(listener, http.HandlerFunc(echoHost)) }()
 			p.Upstream = must(url.Parse("http://localhost:" + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port) + "/mcp"))
 			addr := start(t, p).Addr()
-			if _, host := post(t, addr); host != addr {
-				t.Errorf("the server saw Host %q, want %q", host, addr)
+			if _, host := post(t, addr); host != p.Upstream.Host {
+				t.Errorf("the server saw Host %q, want %q", host, p.Upstream.Host)
 			}
 		})
 	}

@@ -46,6 +46,9 @@ func liveDump(t *testing.T, p *Process) []byte {
 
 func TestRenderedConfigHasNoFinding(t *testing.T) {
 	p := offline()
+	if found := settingsFound(t, edited(t, Proxy{Listen: ":10000", Upstream: p.Upstream, Server: p.Server, Processor: p.Processor})); found != "" {
+		t.Errorf("on every interface: found %s", found)
+	}
 	for _, p.FullDuplex = range []bool{false, true} {
 		if found := settingsFound(t, edited(t, p)) + settingsFound(t, liveDump(t, start(t, p))); found != "" {
 			t.Errorf("duplex %v: found %s", p.FullDuplex, found)
@@ -67,6 +70,9 @@ func TestEachUnsafeSettingIsFound(t *testing.T) {
 	jwt := []string{"http_filters:", "http_filters:\n" + strings.Repeat(" ", 18) +
 		`- {name: jwt, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.jwt_authn.v3.JwtAuthentication}}`}
 	failOpen := []string{"failure_mode_allow: false", "failure_mode_allow: true"}
+	// A server given by name has one route, so that one edit changes them all.
+	named := offline()
+	named.Upstream = must(url.Parse("http://crm.test"))
 	for _, c := range []struct {
 		want  string
 		edits []string
@@ -115,7 +121,7 @@ func TestEachUnsafeSettingIsFound(t *testing.T) {
 		{"route_config", []string{"route_config:", "scoped_routes:"}},
 		{"http_filters", []string{"ext_proc.v3.ExternalProcessor", "unknown.v1.Filter"}},
 	} {
-		if got := settingsFound(t, edited(t, offline(), c.edits...)); got != c.want {
+		if got := settingsFound(t, edited(t, named, c.edits...)); got != c.want {
 			t.Errorf("%q: found %q, want %q", c.edits, got, c.want)
 		}
 	}

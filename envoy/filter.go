@@ -12,6 +12,8 @@ const (
 	filterName = "toolpin"
 	// serverKey is the gRPC initial metadata that tells toolpin whose traffic it sees.
 	serverKey = "x-toolpin-server"
+	// upstreamKey tells it the origin under which the server knows itself.
+	upstreamKey = "x-toolpin-upstream"
 
 	routeAttribute   = "xds.route_name"
 	clusterAttribute = "xds.cluster_name"
@@ -32,7 +34,7 @@ var noRetries = note("A retry would repeat a call after toolpin has checked it."
 // noiseHeaders are common and never read, so Envoy need not copy them to toolpin.
 var noiseHeaders = []string{
 	"user-agent", "accept-language", "date", "server",
-	"x-forwarded-proto", "x-envoy-external-address", "x-envoy-upstream-service-time",
+	"x-envoy-external-address", "x-envoy-upstream-service-time",
 }
 
 // settings is what toolpin needs of any Envoy in front of it.
@@ -45,6 +47,8 @@ type settings struct {
 	FailOpen   bool
 	PerRoute   bool // the filter idles, but for the routes that set its modes
 	Attributes []string
+	// UpstreamOrigin is empty where the server always gets the client's Host.
+	UpstreamOrigin string
 
 	MessageTimeout time.Duration
 	RequestTimeout time.Duration
@@ -114,11 +118,16 @@ func (s settings) externalProcessor() mapping {
 }
 
 func (s settings) grpcService() mapping {
-	// In a header value, Envoy reads %NAME% as a command.
-	server := quoted(strings.ReplaceAll(s.Server, "%", "%%"))
+	var metadata list
+	for _, entry := range [][2]string{{serverKey, s.Server}, {upstreamKey, s.UpstreamOrigin}} {
+		if key, value := entry[0], entry[1]; value != "" {
+			// In a header value, Envoy reads %NAME% as a command.
+			metadata = append(metadata, inline{{"key", key}, {"value", quoted(strings.ReplaceAll(value, "%", "%%"))}})
+		}
+	}
 	return mapping{
 		{"envoy_grpc", inline{{"cluster_name", s.Cluster}, {"authority", when(s.Authority != "", s.Authority)}}},
-		{"initial_metadata", when(server != "", list{inline{{"key", serverKey}, {"value", server}}})},
+		{"initial_metadata", when(metadata != nil, metadata)},
 	}
 }
 

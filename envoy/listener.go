@@ -14,15 +14,33 @@ func (b bootstrap) listener() mapping {
 		note("Twice limits.requestBytes, so that toolpin's refusal comes before Envoy's 413."),
 		{"per_connection_buffer_limit_bytes", b.Buffer},
 		{"socket_options", b.stallTimeout()},
-		{"filter_chains", list{mapping{{"filters", list{extension(connectionManager, b.http())}}}}},
+		{"filter_chains", b.filterChains()},
 	}
 }
 
-func (b bootstrap) http() mapping {
+// filterChains tells the peers on this machine from all others, if the listener can have both.
+func (b bootstrap) filterChains() list {
+	filters := func(local bool) field { return field{"filters", list{extension(connectionManager, b.http(local))}} }
+	if b.Listen.loopback() {
+		return list{mapping{filters(true)}}
+	}
+	return list{
+		mapping{{"filter_chain_match", inline{{"source_type", "SAME_IP_OR_LOOPBACK"}}}, filters(true)},
+		mapping{filters(false)},
+	}
+}
+
+func (b bootstrap) http(local bool) mapping {
+	trustedHops := 0
+	if local {
+		trustedHops = 1
+	}
 	return mapping{
 		connectionManagerType,
 		{"stat_prefix", "mcp"},
 		{"use_remote_address", true},
+		note("Only a peer on this machine, such as a TLS proxy, may set x-forwarded-proto."),
+		{"xff_num_trusted_hops", trustedHops},
 		{"generate_request_id", false},
 		{"server_header_transformation", "PASS_THROUGH"},
 		{"request_timeout", seconds(b.RequestTimeout)},
@@ -47,29 +65,6 @@ func (b bootstrap) http() mapping {
 	}
 }
 
-func (b bootstrap) routeConfig() mapping {
-	everything := mapping{
-		{"name", "mcp"},
-		{"match", inline{{"prefix", "/"}}},
-		{"route", mapping{
-			{"cluster", "mcp"},
-			note("The route timeout covers the whole response, so it would cut SSE streams."),
-			{"timeout", "0s"},
-			{"host_rewrite_literal", when(b.Host != "", quoted(b.Host))},
-		}},
-	}
-	return mapping{
-		{"name", "mcp"},
-		noRetries,
-		{"request_headers_to_remove", retryHeaders},
-		{"virtual_hosts", list{mapping{
-			{"name", "mcp"},
-			{"domains", inlineList{"*"}},
-			{"routes", list{everything}},
-		}}},
-	}
-}
-
 func accessLog(path string) mapping {
 	logger := mapping{typed("access_loggers.file.v3.FileAccessLog"), {"path", quoted(path)}}
 	if path == "/dev/stdout" {
@@ -78,7 +73,7 @@ func accessLog(path string) mapping {
 	}
 	line := mapping{
 		{"time", "%START_TIME%"},
-		{"client", "%DOWNSTREAM_REMOTE_ADDRESS%"},
+		{"client", "%DOWNSTREAM_DIRECT_REMOTE_ADDRESS%"},
 		{"http_method", "%REQ(:METHOD)%"},
 		note("Without the query, which can hold a session id or an OAuth code."),
 		{"path", "%PATH(NQ:PATH)%"},

@@ -118,7 +118,7 @@ func (w *writer) immediateResponse(reply *exchange.Reply) {
 	response, status := w.open(7), w.open(1)
 	w.number(1, uint64(reply.Status)) //nolint:gosec // A status has three digits.
 	w.close(status)
-	w.headerMutation(headers, nil)
+	w.headerMutation(append(headers, reply.Headers...), nil)
 	w.string(3, reply.Body)
 	w.string(5, "toolpin_"+cmp.Or(string(reply.Reason), "replay")) // details
 	w.close(response)

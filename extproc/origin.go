@@ -14,16 +14,19 @@ const jwtNamespace = "envoy.filters.http.jwt_authn"
 
 // originOf reads what Envoy says about an exchange, from the stream and its first message.
 func originOf(ctx context.Context, first *message) (o guard.Origin, err error) {
-	fromStream := func(key string) string { return strings.Join(metadata.ValueFromIncomingContext(ctx, key), ",") }
-	o.Server, o.Route, o.Cluster, o.Credentials.PeerURI = fromStream("x-toolpin-server"), first.route, first.cluster, first.peerURI
-	if o.Trace.Parent = fromStream("traceparent"); o.Trace.Parent != "" {
-		o.Trace.State = fromStream("tracestate")
+	o.Server, o.Route, o.Cluster, o.Credentials.PeerURI = streamMetadata(ctx, "x-toolpin-server"), first.route, first.cluster, first.peerURI
+	if o.Trace.Parent = streamMetadata(ctx, "traceparent"); o.Trace.Parent != "" {
+		o.Trace.State = streamMetadata(ctx, "tracestate")
 	}
 	o.Credentials.JWT = first.namespace(jwtNamespace)
 	if first.kind == requestHeaders {
 		o.Credentials.Headers = first.headers
 	}
 	return o, first.err
+}
+
+func streamMetadata(ctx context.Context, key string) string {
+	return strings.Join(metadata.ValueFromIncomingContext(ctx, key), ",")
 }
 
 // unsentDetails matches Envoy's response code details for a request that it found no connection for.

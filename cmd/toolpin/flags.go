@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"toolpin/config"
 	"toolpin/internal/admin"
@@ -31,6 +32,23 @@ func command(use, short string, run func(*cobra.Command, []string) error) *cobra
 			return nil
 		}
 	}}
+}
+
+// refuseRepeats finds a flag that takes one value and is given two, of which the last would silently win.
+func refuseRepeats(cmd *cobra.Command, args []string) error {
+	if cmd.DisableFlagParsing {
+		return nil
+	}
+	flags, given := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError), map[string]string{}
+	flags.AddFlagSet(cmd.Flags())
+	return flags.ParseAll(args, func(f *pflag.Flag, value string) error {
+		_, takesMany := f.Value.(pflag.SliceValue)
+		if earlier, repeated := given[f.Name]; repeated && earlier != value && !takesMany {
+			return fmt.Errorf("--%s is given more than once, but takes one value", f.Name)
+		}
+		given[f.Name] = value
+		return nil
+	})
 }
 
 // optional returns an argument, or "" if it was left out.

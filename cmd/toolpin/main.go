@@ -47,7 +47,7 @@ func run() int {
 	var parsed bool
 	root := rootCommand()
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		err := errors.Join(refuseRepeats(cmd, os.Args[1:]), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		parsed = err == nil
 		return err
 	}

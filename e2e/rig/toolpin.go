@@ -27,7 +27,7 @@ type Options struct {
 	Config string
 	// Files are written beside the config.
 	Files map[string]string
-	// Flags come last on the command line, and Env joins the environment.
+	// Flags replace the rig's own of the same name, and Env joins the environment.
 	Flags, Env []string
 }
 
@@ -79,7 +79,7 @@ func Prepare(t testing.TB, o Options, args ...string) *Toolpin {
 		WriteFile(t, p.Dir, name, text)
 	}
 	config := WriteFile(t, p.Dir, "toolpin.yaml", cmp.Or(o.Config, Config("", "")))
-	p.args = slices.Concat(args, []string{"--config", config, "--state", p.State, "--admin", "127.0.0.1:0"}, o.Flags)
+	p.args = withFlags(slices.Concat(args, []string{"--config", config, "--state", p.State, "--admin", "127.0.0.1:0"}), o.Flags...)
 	t.Cleanup(func() {
 		p.Kill()
 		if log := p.Stderr.String(); strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
@@ -92,6 +92,17 @@ func Prepare(t testing.TB, o Options, args ...string) *Toolpin {
 	return p
 }
 
+// withFlags adds flags to a command line, in place of those that it has with the same name and a value.
+func withFlags(args []string, flags ...string) []string {
+	args = slices.Clone(args)
+	for _, flag := range flags {
+		if i := slices.Index(args, flag); i >= 0 && strings.HasPrefix(flag, "--") {
+			args = slices.Delete(args, i, i+2)
+		}
+	}
+	return append(args, flags...)
+}
+
 var readyLine = regexp.MustCompile(`toolpin is ready" (?:url=(\S+)|grpc=(\S+)) admin=(\S+)`)
 
 // Start starts the process on its state folder, and waits until it is ready. [Serve] keeps its gRPC address.
@@ -99,7 +110,7 @@ func (p *Toolpin) Start() {
 	p.T.Helper()
 	cmd, skip := exec.Command(Binary, p.args...), len(p.Stderr.String())
 	if p.GRPC != "" && !strings.HasPrefix(p.GRPC, "/") {
-		cmd.Args = append(cmd.Args, "--grpc", p.GRPC)
+		cmd.Args = withFlags(cmd.Args, "--grpc", p.GRPC)
 	}
 	// What a killed process leaves in the temporary folder goes with the test. Socket paths must be short.
 	temporary, err := os.MkdirTemp("", "tp")

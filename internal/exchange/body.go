@@ -70,6 +70,8 @@ func (b Body) CheckEncoding() *Refusal {
 		return unsupported("the body must not have a Content-Encoding")
 	case contentType == jsonType || contentType == "":
 		return nil
+	case b.IsForm():
+		return unsupported("the Content-Type must be application/json, unless the path is in the server's passthrough")
 	case !isReadAsJSON(contentType):
 		return unsupported("the Content-Type must be application/json")
 	case !isUTF8(contentType):

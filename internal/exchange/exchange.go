@@ -21,6 +21,8 @@ type inspection struct {
 
 	headers header.List
 	method  string
+	// upstream is the origin under which the server knows itself, if Envoy has said.
+	upstream string
 	// listens is set for a GET that asks for an event stream, or gets one.
 	listens bool
 	decided bool

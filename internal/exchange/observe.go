@@ -39,6 +39,7 @@ func (x *Exchange) forRequest(in Instruction) Instruction {
 	if x.visit.Observes() && !in.StandsIn {
 		in.Body, in.Set, in.Unchecked = nil, nil, true
 	}
+	x.addCORS(in.Reply)
 	return in
 }
 
@@ -46,8 +47,11 @@ func (x *Exchange) forRequest(in Instruction) Instruction {
 func (x *Exchange) ResponseHeaders(headers header.List, end, unsent bool) Instruction {
 	in := x.responseHeaders(headers, end, unsent)
 	if x.visit.Observes() {
-		return Instruction{Call: in.Call}
+		in = Instruction{Call: in.Call}
 	}
+	// The proxy replaces the Host in either mode.
+	in.Set = append(in.Set, x.leadThroughProxy(headers)...)
+	x.addCORS(in.Reply)
 	return in
 }
 
@@ -85,5 +89,6 @@ func (x *Exchange) CutResponse(released bool) *Cut {
 	if x.visit.Observes() {
 		return nil
 	}
+	x.addCORS(cut.Reply)
 	return cut
 }

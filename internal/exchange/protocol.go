@@ -25,6 +25,8 @@ type Host interface {
 	Listens() bool
 	// Idle says that no reply is due on the exchange. It is safe on any goroutine, and after the exchange has closed.
 	Idle()
+	// ThroughProxy turns a URL on the server's own origin into one that leads there through the proxy, and leaves any other.
+	ThroughProxy(location string) string
 }
 
 // Conversation is a protocol's side of one exchange. Its methods are called in the order of the traffic.
@@ -106,6 +108,8 @@ type Reply struct {
 	Status int
 	Reason decision.Reason
 	Body   string
+	// Headers are those beyond the type and the reason.
+	Headers []header.Field
 }
 
 // Output gathers what one chunk of a response releases.

@@ -2,7 +2,6 @@ package exchange
 
 import (
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -30,6 +29,7 @@ func (h *head) isErrorPage() bool { return !h.succeeded() && !h.isJSON() }
 
 func (x *inspection) responseHeaders(headers header.List, end, unsent bool) Instruction {
 	status, _ := strconv.Atoi(headers.Get(":status"))
+	x.learnCORS(status, headers)
 	h := head{Expectation: x.talk.Respond(status, headers, unsent), status: status, contentType: strings.ToLower(headers.Get("content-type")), listens: x.listens}
 	x.response.begin(h, end)
 	switch {
@@ -45,7 +45,7 @@ func (x *inspection) responseHeaders(headers header.List, end, unsent bool) Inst
 			return in
 		}
 	}
-	if status/100 == 3 && !StaysHere(x.headers, headers.Get("location")) {
+	if status/100 == 3 && !StaysHere(x.headers, x.ThroughProxy(headers.Get("location"))) {
 		return x.refuseResponse(decision.BadResponse("it redirects to another host, where toolpin would not see the traffic"))
 	}
 	if end {
@@ -62,18 +62,6 @@ func (x *inspection) responseHeaders(headers header.List, end, unsent bool) Inst
 		return Instruction{Remove: []string{"content-encoding", "content-length"}}
 	}
 	return Instruction{}
-}
-
-// StaysHere reports whether a client that sent these headers comes back through this proxy if it follows a location.
-func StaysHere(request header.List, location string) bool {
-	// Browsers and Node read a backslash as a slash, and any number of slashes as two.
-	location = strings.ReplaceAll(location, `\`, "/")
-	target, err := url.Parse(location)
-	if err != nil {
-		return false
-	}
-	relative := target.Scheme == "" && !strings.HasPrefix(location, "//")
-	return relative || target.Host != "" && strings.EqualFold(target.Host, request.Get(":authority"))
 }
 
 // refuseResponse answers in the server's place, while its headers are still held.

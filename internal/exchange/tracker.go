@@ -13,6 +13,7 @@ type Tracker struct {
 	guard    *guard.Guard
 	protocol Protocol
 	memory   memory
+	cors     corsAnswers
 	open     atomic.Int64
 	// busy counts the exchanges that have a reply to come, of those begun since counting.
 	busy     atomic.Pointer[atomic.Int64]
@@ -22,6 +23,7 @@ type Tracker struct {
 // NewTracker returns a tracker whose exchanges g decides on.
 func NewTracker(g *guard.Guard, protocol Protocol, metrics *telemetry.Telemetry) *Tracker {
 	t := &Tracker{guard: g, protocol: protocol}
+	t.cors.byServer = map[string]map[corsKey]corsAnswer{}
 	t.busy.Store(new(atomic.Int64))
 	metrics.Gauge("toolpin_open_streams", "HTTP exchanges under inspection.", nil, func(sample func(float64, ...string)) {
 		sample(float64(t.open.Load()))

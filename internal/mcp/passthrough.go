@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"toolpin/internal/exchange"
+	"toolpin/internal/mcp/wire"
 	"toolpin/internal/strictjson"
 )
 
@@ -50,5 +51,7 @@ func isPlainForm(text []byte) bool {
 			return false
 		}
 	}
-	return err == nil && formText.Match(text)
+	// A reader of JSON streams would find a message after a first value, as in null{"method":…}.
+	embedsMessage := exchange.CanHoldMessage(text) && wire.MayHoldMessage(text)
+	return err == nil && formText.Match(text) && !embedsMessage
 }

@@ -161,7 +161,8 @@ func (t *conversation) EndEvents(out *exchange.Output) {
 
 // openEndpoint starts a session of the 2024-11-05 transport. It is on record before the client learns where to post.
 func (t *conversation) openEndpoint(event *sse.Event, out *exchange.Output) *decision.Denial {
-	location := strings.TrimSpace(string(event.Data))
+	sent := strings.TrimSpace(string(event.Data))
+	location := t.host.ThroughProxy(sent)
 	endpoint, err := url.ParseRequestURI(t.headers.Get(":path"))
 	if err == nil {
 		endpoint, err = endpoint.Parse(location)
@@ -172,6 +173,6 @@ func (t *conversation) openEndpoint(event *sse.Event, out *exchange.Output) *dec
 	if err := t.stream.OpenEndpoint(endpoint); err != nil {
 		return decision.Unavailable(err)
 	}
-	out.Emit(event.Raw)
+	out.Emit([]byte(strings.ReplaceAll(string(event.Raw), sent, location)))
 	return nil
 }
