@@ -132,7 +132,9 @@ type Server struct {
 	PII *PII `yaml:"pii"`
 	// Make JSON Schema's `format` a constraint instead of an annotation.
 	AssertFormats bool `yaml:"assertFormats"`
-	// Let `\w` and `\d` in schema patterns match beyond ASCII, as they do in Python and Rust.
+	// What becomes of arguments and results that do not fit the server's schemas.
+	Validation Validation `yaml:"validation"`
+	// Whether `\w` and `\d` in schema patterns match beyond ASCII, as they do in Python and Rust. Omitted: either reading may pass.
 	UnicodePatterns bool `yaml:"unicodePatterns"`
 	// Exact paths that take OAuth bodies instead of JSON-RPC.
 	Passthrough []string `yaml:"passthrough"`

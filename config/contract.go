@@ -47,7 +47,9 @@ type Contract struct {
 	ToolPolicy `yaml:",inline"`
 	// Overrides the server's onDrift.
 	OnDrift Posture `yaml:"onDrift" enum:"deny,substitute,warn"`
-	Budgets `yaml:",inline"`
+	// Overrides the server's validation.
+	Validation Validation `yaml:"validation"`
+	Budgets    `yaml:",inline"`
 }
 
 // Credentials is what a verified token must hold.

@@ -102,10 +102,10 @@ func (s *Server) checkContracts(p *Problems) {
 	}
 }
 
-// Digest identifies what the contract demands of a call. Layout, limits and the drift posture do not count.
+// Digest identifies what the contract demands of a call. Layout, limits, validation and the drift posture do not count.
 func (c *Contract) Digest() string {
 	terms := *c
-	terms.Budgets, terms.OnDrift = Budgets{}, ""
+	terms.Budgets, terms.OnDrift, terms.Validation = Budgets{}, "", Validation{}
 	sum := sha256.New()
 	writeTerms(sum, reflect.ValueOf(&terms))
 	return fmt.Sprintf("tc1:%x", sum.Sum(nil))

@@ -205,7 +205,11 @@ func pinPosture(shown string) func(*testing.T, *rig.Gateway) {
 		contains(t, g.Request("tools/list", "{}").Body, `{"tools":[`+shown+`]}`)
 		equal(t, "the state", g.Pin("lookup").State, "drifted")
 		g.Allows(g.Client, "lookup", `{"id":1}`)
-		g.Denies(g.Client, "lookup", `{"id":1,"notes":"x"}`, "invalid_arguments")
+		if shown == pinWider {
+			g.Allows(g.Client, "lookup", `{"id":1,"notes":"x"}`)
+		} else {
+			g.Denies(g.Client, "lookup", `{"id":1,"notes":"x"}`, "invalid_arguments")
+		}
 		g.Denies(g.Client, "new", "{}", "tool_pending")
 		g.Decide("approve", "lookup")
 		contains(t, g.Request("tools/list", "{}").Body, pinWider)

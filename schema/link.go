@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
@@ -21,6 +22,8 @@ type linker struct {
 	// compiled lists the keys of nodes in the order in which they were met.
 	compiled     []*jsonschema.Schema
 	inMetaschema bool
+	// saysNullable spares most schemas a look at each subschema's text.
+	saysNullable bool
 	dynamicRefs  []dynamicRef
 	patterns     map[string]*pattern
 	// patternExpansion is what the patterns so far count towards the expansion limit.
@@ -32,6 +35,7 @@ type linker struct {
 // link takes the root first, then the subschemas that only dynamic references reach.
 func link(compiled []*jsonschema.Schema, prepared strictjson.Value, standIns standIns, opts Options) *Schema {
 	l := linker{opts: opts, standIns: standIns, prepared: newResolver(prepared), nodes: map[*jsonschema.Schema]*node{}, patterns: map[string]*pattern{}}
+	l.saysNullable = strings.Contains(prepared.Raw(), `"nullable":true`)
 	root := linkEach(compiled, l.link)[0]
 	if len(l.dynamicRefs) > 0 {
 		l.linkAnchors()
@@ -64,6 +68,13 @@ func (l *linker) link(s *jsonschema.Schema) *node {
 	}
 	l.compiled = append(l.compiled, s)
 	n := &node{types: typesOf(s), forbidsAll: s.Always != nil && !*s.Always, inMetaschema: l.inMetaschema}
+	if l.saysNullable {
+		text, _ := l.locate(s)
+		n.nullable = text.Get("nullable").IsTrue()
+	}
+	if n.nullable && n.types != 0 {
+		n.types |= typeNull
+	}
 	l.nodes[s] = n
 	n.addCounts(s)
 	mentioned := l.linkRequirements(n, s)

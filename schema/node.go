@@ -11,6 +11,8 @@ type node struct {
 	// forbidsAll marks the schema false.
 	forbidsAll   bool
 	inMetaschema bool
+	// nullable is OpenAPI 3.0's keyword, by which null passes whatever else the subschema says.
+	nullable bool
 	// The rules from firstContentRule on apply only to a value of the right type.
 	rules            []rule
 	firstContentRule int

@@ -183,14 +183,20 @@ func (p Place) Declares(name string) bool {
 	return slices.ContainsFunc(p.subschemas, func(s placed) bool { return s.property(name).Exists() })
 }
 
-// listed returns the object's property names, or none if it is meant to take others too.
-func (p Place) listed() (names []string) {
-	for _, s := range p.subschemas {
+// takesOthers reports whether the object may be meant to take properties that it does not list.
+func (p Place) takesOthers() bool {
+	return p.unsure || slices.ContainsFunc(p.subschemas, func(s placed) bool {
 		others := s.Get("additionalProperties")
-		takesOthers := s.Get("patternProperties").IsSet() || others.IsTrue() || others.Kind() == strictjson.Object
-		if p.unsure || takesOthers {
-			return nil
-		}
+		return s.Get("patternProperties").IsSet() || others.IsTrue() || others.Kind() == strictjson.Object
+	})
+}
+
+// listed returns the object's property names, or none if it takes others too.
+func (p Place) listed() (names []string) {
+	if p.takesOthers() {
+		return nil
+	}
+	for _, s := range p.subschemas {
 		for name := range s.Get("properties").Members() {
 			names = append(names, name)
 		}

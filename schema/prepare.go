@@ -26,7 +26,7 @@ func (s standIns) nextName() string {
 	return standInPrefix + strconv.Itoa(len(s.patterns)+len(s.choices))
 }
 
-// preparer writes the copy of a schema that the library compiles. It repairs
+// preparer writes the copy of a schema that the library compiles. It corrects
 // slips that have only one meaning, puts in stand-ins,
 // and refuses a schema that would take too long to compile.
 type preparer struct {

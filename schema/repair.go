@@ -2,77 +2,139 @@ package schema
 
 import (
 	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/santhosh-tekuri/jsonschema/v5"
 
 	"toolpin/internal/strictjson"
 )
 
-// keywords returns the members of v that constrain a value, in the form that its draft expects.
-func (p *preparer) keywords(v strictjson.Value) []strictjson.Member {
-	members := v.SortedMembers()
-	if p.draft != jsonschema.Draft4 {
-		members = exclusiveAsNumber(members, v, "minimum", "exclusiveMinimum")
-		members = exclusiveAsNumber(members, v, "maximum", "exclusiveMaximum")
-	}
-	items := v.Get("items")
-	isTuple := items.Kind() == strictjson.Array && !v.Get("prefixItems").Exists()
-	draftForbidsIt := p.draft == jsonschema.Draft2020 || items.Len() == 0
-	if isTuple && draftForbidsIt {
-		rename(members, "items", "prefixItems")
-		rename(members, "additionalItems", "items")
-	}
-	return slices.DeleteFunc(members, p.isInert)
+// repairSteps bounds the work of one repair. What it leaves undone is for validation to refuse.
+const repairSteps = 2_000_000
+
+// Repair returns args without the slips that models and clients make, as far as doc leaves no doubt:
+//
+//   - A string that spells exactly the number, boolean, array or object that is wanted becomes that value.
+//   - A null that an optional member does not admit is dropped.
+//   - A member that its object forbids is dropped, unless it looks like a declared one.
+//
+// It returns args itself if there is none. The result is within limits, and has yet to be validated.
+func Repair(doc, args strictjson.Value, limits strictjson.Limits) strictjson.Value {
+	r := repairer{limits: limits, steps: repairSteps}
+	return r.repaired(args, Root([]strictjson.Value{doc}), 0)
 }
 
-// isInert reports whether a keyword constrains nothing, whatever the metaschema thinks of its value.
-func (p *preparer) isInert(m strictjson.Member) bool {
-	kind := m.Value.Kind()
-	switch m.Key {
-	case "const":
+type repairer struct {
+	limits strictjson.Limits
+	steps  int
+}
+
+// repaired takes a value that lies inside depth others.
+func (r *repairer) repaired(v strictjson.Value, at Place, depth int) strictjson.Value {
+	var patch strictjson.Patch
+	r.visit(v, at, depth, &patch)
+	return patch.Reparse(v)
+}
+
+func (r *repairer) visit(v strictjson.Value, at Place, depth int, patch *strictjson.Patch) {
+	if at.unsure || len(at.subschemas) == 0 {
+		return
+	}
+	switch v.Kind() {
+	case strictjson.String:
+		if meant := r.spelled(v.Text(), at, depth); meant.Exists() {
+			patch.Replace(v, r.repaired(meant, at, depth).Raw())
+		}
+	case strictjson.Array:
+		for i, item := range v.Numbered() {
+			if item.Kind() >= strictjson.String && r.affords(at) {
+				r.visit(item, at.Below(Step{Index: i}), depth+1, patch)
+			}
+		}
+	case strictjson.Object:
+		r.visitMembers(v, at, depth, patch)
+	}
+}
+
+func (r *repairer) visitMembers(v strictjson.Value, at Place, depth int, patch *strictjson.Patch) {
+	for key, member := range v.Members() {
+		if !r.affords(at) {
+			return
+		}
+		below := at.Below(Step{Key: key, Index: -1})
+		isStrayNull := member.Kind() == strictjson.Null && !below.mayAdmit(member) && !r.isRequired(key, at)
+		if isStrayNull || r.isForbidden(key, at) {
+			patch.Remove(member)
+		} else {
+			r.visit(member, below, depth+1, patch)
+		}
+	}
+}
+
+// affords pays for one step down from a place.
+func (r *repairer) affords(at Place) bool {
+	if r.steps <= 0 {
 		return false
-	case "default", "examples", "example", "$vocabulary":
-		return true
-	case "title", "description", "$comment", "deprecated", "readOnly", "writeOnly", "contentEncoding", "contentMediaType", "$schema", "regexProperties":
-		return kind != strictjson.Object
-	case "format":
-		return kind != strictjson.Object && (kind != strictjson.String || !p.opts.AssertFormats)
-	case "required", "allOf", "prefixItems", "properties": // PHP writes an empty object as [].
-		return kind == strictjson.Null || kind == strictjson.Array && m.Value.Len() == 0
-	case "$id":
-		return kind == strictjson.Null || strings.HasPrefix(m.Value.Text(), "#/")
-	default:
-		return kind == strictjson.Null
 	}
+	r.steps -= 8 + len(at.subschemas)*len(at.subschemas)
+	for _, s := range at.subschemas {
+		r.steps -= s.Len()
+	}
+	return true
 }
 
-// exclusiveAsNumber restates the boolean form of draft 4 and OpenAPI 3.0.
-func exclusiveAsNumber(members []strictjson.Member, v strictjson.Value, bound, exclusive string) []strictjson.Member {
-	flag := v.Get(exclusive)
-	if flag.Kind() != strictjson.Bool {
-		return members
+var emptyText = reread(`""`)
+
+// spelled returns what a string stands for, or nothing.
+func (r *repairer) spelled(text string, at Place, depth int) strictjson.Value {
+	if at.mayAdmit(emptyText) {
+		return strictjson.Value{}
 	}
-	members = slices.DeleteFunc(members, func(m strictjson.Member) bool { return m.Key == exclusive })
-	if flag.IsTrue() {
-		rename(members, bound, exclusive)
+	limits := r.limits
+	limits.Depth -= depth
+	meant, err := strictjson.ParseString(text, limits)
+	if err != nil || meant.Raw() != text || !meant.IsSet() || !at.mayAdmit(meant) {
+		return strictjson.Value{}
 	}
-	return members
+	return meant
 }
 
-func rename(members []strictjson.Member, from, to string) {
-	if i := slices.IndexFunc(members, func(m strictjson.Member) bool { return m.Key == from }); i >= 0 {
-		members[i].Key = to
-	}
+func (r *repairer) isRequired(key string, at Place) bool {
+	return slices.ContainsFunc(at.subschemas, func(s placed) bool {
+		for name := range s.Get("required").Elements() {
+			r.steps--
+			if name.Text() == key {
+				return true
+			}
+		}
+		return false
+	})
 }
 
-// maxCount is above every length. The library wraps 2^63-1 round to a negative number.
-const maxCount = 1 << 53
+func (r *repairer) isForbidden(key string, at Place) bool {
+	closed := slices.ContainsFunc(at.subschemas, func(s placed) bool {
+		return s.Get("additionalProperties").Raw() == "false" || s.Get("unevaluatedProperties").Raw() == "false"
+	})
+	if !closed || at.Declares(key) || at.takesOthers() {
+		return false
+	}
+	names, folded := at.listed(), strictjson.Fold(key)
+	r.steps -= 8 * len(names)
+	return !slices.ContainsFunc(names, func(name string) bool { return strictjson.Fold(name) == folded })
+}
 
-var countKeywords = []string{"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "minContains", "maxContains"}
-
-func overflowsCount(m strictjson.Member) bool {
-	count, _ := strconv.ParseFloat(m.Value.Raw(), 64)
-	return count > maxCount && slices.Contains(countKeywords, m.Key)
+// mayAdmit reports whether any subschema leaves room for a value of this type.
+func (p Place) mayAdmit(v strictjson.Value) bool {
+	return p.unsure || len(p.subschemas) == 0 || slices.ContainsFunc(p.subschemas, func(s placed) bool {
+		switch {
+		case v.Kind() == strictjson.Null && s.Get("nullable").IsTrue():
+			return true
+		case s.Get("type").IsSet():
+			return hasType(s.Value, v.Kind().String()) || v.IsInteger() && hasType(s.Value, "integer")
+		case s.Get("const").Exists():
+			return s.Get("const").Kind() == v.Kind()
+		case s.Get("enum").IsSet():
+			return slices.ContainsFunc(slices.Collect(s.Get("enum").Elements()), func(listed strictjson.Value) bool { return listed.Kind() == v.Kind() })
+		default:
+			// The subschemas that these apply are in the place too, and speak for themselves.
+			return !s.HasAny("$ref", "allOf", "anyOf", "oneOf")
+		}
+	})
 }

@@ -92,7 +92,7 @@ func (e evaluation) against(n *node) *report {
 	if n.forbidsAll {
 		return reportOf("not allowed here")
 	}
-	if len(n.rules) == 0 {
+	if len(n.rules) == 0 || n.nullable && e.value.Kind() == strictjson.Null {
 		return n.types.check(e.value)
 	}
 	outerScope := len(e.dynamicScope)

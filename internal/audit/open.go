@@ -106,7 +106,7 @@ func (l *Log) start() error {
 		return err
 	}
 	l.queue.bodies, l.written, l.mirrored, l.sealed = nil, w.end(), w.head.Mirrored, w.sealed
-	if l.collector, err = collectorFromEnv(l.chain); err != nil {
+	if l.collector, err = collectorFromEnv(l.chain, l.options.Log); err != nil {
 		return err
 	}
 	if err := l.resumeBudget(); err != nil {

@@ -2,12 +2,13 @@ package audit
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
-	"strings"
 	"time"
+
+	"toolpin/internal/otelenv"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlplog/otlploggrpc"
@@ -28,9 +29,9 @@ type collector struct {
 
 // collectorFromEnv returns nil unless the variables ask for logs by name: records
 // name people, and an endpoint that was set for traces should not get them.
-func collectorFromEnv(chain string) (*collector, error) {
+func collectorFromEnv(chain string, warnings *slog.Logger) (*collector, error) {
 	ctx := context.Background()
-	exporter, err := exporterFromEnv(ctx)
+	exporter, err := exporterFromEnv(ctx, warnings)
 	if exporter == nil || err != nil {
 		return nil, err
 	}
@@ -44,20 +45,14 @@ func collectorFromEnv(chain string) (*collector, error) {
 	return c, nil
 }
 
-func exporterFromEnv(ctx context.Context) (sdk.Exporter, error) {
-	name := os.Getenv("OTEL_LOGS_EXPORTER")
-	protocol := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_LOGS_PROTOCOL"), os.Getenv("OTEL_EXPORTER_OTLP_PROTOCOL"))
-	switch {
-	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), name == "none", name == "" && os.Getenv("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT") == "":
-		return nil, nil
-	case name != "" && name != "otlp":
-		return nil, fmt.Errorf("OTEL_LOGS_EXPORTER is %q; toolpin supports otlp and none", name)
-	case protocol == "grpc":
+func exporterFromEnv(ctx context.Context, warnings *slog.Logger) (sdk.Exporter, error) {
+	switch protocol, err := otelenv.Choose("LOGS", os.Getenv("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT") != "", warnings); protocol {
+	case otelenv.GRPC:
 		return otlploggrpc.New(ctx)
-	case protocol == "" || protocol == "http/protobuf":
+	case otelenv.HTTP:
 		return otlploghttp.New(ctx)
 	default:
-		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q; toolpin supports grpc and http/protobuf", protocol)
+		return nil, err
 	}
 }
 

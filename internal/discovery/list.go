@@ -94,8 +94,8 @@ func (p *pager) all(method, kind string) (entries []strictjson.Value, err error)
 		switch cursor = result.Get("nextCursor"); {
 		case !cursor.IsSet() || startedOver:
 			return entries, nil
-		case followed[cursor.Raw()]:
-			return nil, errors.New("the server repeats a cursor, so its pages never end")
+		case followed[cursor.Raw()] && len(entries) == before:
+			return entries, nil // The server ignores cursors, and has nothing more.
 		case len(followed) >= p.Limits.PinsPerServer:
 			return nil, fmt.Errorf("the list has more pages than limits.pinsPerServer (%d)", p.Limits.PinsPerServer)
 		}

@@ -199,6 +199,7 @@ func TestCursors(t *testing.T) {
 		"an empty cursor starts over":   {map[string]string{``: page("a", `"2"`), `"2"`: page("b", `""`), `""`: page("a", `"2"`)}, "ab"},
 		"an empty cursor on no tools":   {map[string]string{``: `"result":{"tools":null,"nextCursor":""}`, `""`: `"result":{"tools":null,"nextCursor":""}`}, ""},
 		"an empty cursor is refused":    {map[string]string{``: page("a", `""`), `""`: `"error":{"code":-32602}`}, "a"},
+		"cursors are ignored":           {map[string]string{``: page("a", `"2"`), `"2"`: page("a", `"2"`)}, "a"},
 		"pages overlap":                 {map[string]string{``: page("a", `"2"`), `"2"`: page("a", `"3"`), `"3"`: page("b", `null`)}, "ab"},
 		"a name has another definition": {map[string]string{``: page("a", `"2"`), `"2"`: page(`a","title":"x`, `null`)}, "aa"},
 	} {
@@ -218,7 +219,6 @@ func TestABadListingIsRefusedWhole(t *testing.T) {
 		`duplicate key`:                      always(`"result":{"tools":[{"name":"a","name":"b"}]}`),
 		`only by case`:                       always(`"result":{"tools":[],"Tools":[]}`),
 		`no list of tools`:                   always(`"result":{}`),
-		`repeats a cursor`:                   always(page("a", `"1"`)),
 		`limits.responseBytes`:               always(page(strings.Repeat("a", 5000), `null`)),
 		`limits.jsonDepth`:                   always(`"result":{"tools":` + strings.Repeat("[", 200) + strings.Repeat("]", 200) + `}`),
 		`error -32603 "\u001b[2J\u000adown"`: always(`"error":{"code":-32603,"message":"\u001b[2J\ndown"}`),

@@ -66,7 +66,7 @@ func (s *stream) next() (message, error) {
 }
 
 func (s *stream) parse(data []byte) error {
-	v, err := strictjson.Parse(data, s.limits.JSON())
+	v, err := strictjson.ParseMending(data, s.limits.JSON())
 	if err != nil {
 		return fmt.Errorf("the reply is not strict JSON: %w", err)
 	}

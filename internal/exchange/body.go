@@ -42,7 +42,7 @@ func (b Body) JSON() (root strictjson.Value, _ *Refusal) {
 	if d := x.holding.set(&x.holding.request, len(text)); d != nil {
 		return root, &Refusal{Denial: d}
 	}
-	root, fault := parse(text, &x.visit.Limits)
+	root, fault := withFault(strictjson.Parse(text, x.visit.Limits.JSON()))
 	switch {
 	case fault == nil:
 		return root, nil
@@ -110,9 +110,9 @@ func isUTF8(contentType string) bool {
 	return true
 }
 
-// ParseReply reads JSON from a server, within the limits.
+// ParseReply reads JSON from a server, within the limits. It mends broken text in values.
 func ParseReply(text []byte, limits *config.Limits) (strictjson.Value, *decision.Denial) {
-	switch root, fault := parse(text, limits); {
+	switch root, fault := withFault(strictjson.ParseMending(text, limits.JSON())); {
 	case fault == nil:
 		return root, nil
 	case fault.Limit != "":
@@ -123,8 +123,7 @@ func ParseReply(text []byte, limits *config.Limits) (strictjson.Value, *decision
 	}
 }
 
-func parse(text []byte, limits *config.Limits) (strictjson.Value, *strictjson.Error) {
-	root, err := strictjson.Parse(text, limits.JSON())
+func withFault(root strictjson.Value, err error) (strictjson.Value, *strictjson.Error) {
 	fault, _ := errors.AsType[*strictjson.Error](err)
 	return root, fault
 }

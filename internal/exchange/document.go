@@ -47,6 +47,17 @@ func (f *framer) sniff(chunk []byte, end bool) []byte {
 	return body
 }
 
+// relabel takes a reply for plain JSON if it starts as that, whatever its type says. It returns what to read of the chunk.
+func (f *framer) relabel(chunk []byte) []byte {
+	text := bytes.TrimLeft(bytes.TrimPrefix(chunk, []byte(sse.BOM)), jsonSpace)
+	f.mayBeMislabelled = len(text) == 0
+	if startsJSON := len(text) > 0 && (text[0] == '{' || text[0] == '['); startsJSON && f.framing == events {
+		f.framing = document
+		return text
+	}
+	return chunk
+}
+
 func (h *head) isReadAsEvents() bool { return h.listens && h.succeeded() }
 
 // mayHideMessage reports whether text starts as an array does, or as UTF-16, UTF-32 or a second BOM.

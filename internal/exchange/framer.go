@@ -37,6 +37,8 @@ type framer struct {
 	head
 	framing  framing
 	inflater *inflater
+	// mayBeMislabelled is set until the first bytes of a reply that is typed as events.
+	mayBeMislabelled bool
 
 	previewed []byte
 	// scanned is what boundary has seen of a document, and unscanned what follows that.
@@ -80,7 +82,7 @@ func (f *framer) choose(coding string) *decision.Denial {
 	case unreadable:
 		return decision.BadResponse("it is compressed with something other than gzip or deflate")
 	case f.isEvents() && f.succeeded():
-		f.framing = events
+		f.framing, f.mayBeMislabelled = events, f.Reply
 	default:
 		f.framing = unsniffed
 	}
@@ -102,6 +104,9 @@ func (f *framer) read(chunk []byte, end bool) {
 	}
 	if f.Preview {
 		return
+	}
+	if f.mayBeMislabelled {
+		chunk = f.relabel(chunk)
 	}
 	if f.framing == unsniffed {
 		chunk = f.sniff(chunk, end)

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 
 	"toolpin/config"
@@ -49,6 +50,40 @@ func (p *plan) rewrite(patch *strictjson.Patch) {
 	}
 }
 
+// repairArguments comes before every check of the arguments, so that all of them and the server see one value.
+// It leaves alone those that fit any definition as they are.
+func (p *plan) repairArguments() (config.Pos, *decision.Denial) {
+	v := p.visit
+	if !v.server.RepairsArguments(p.tool.Tool) {
+		return config.Pos{}, nil
+	}
+	var newest *definition
+	for candidate := range v.callableDefinitions(p.pin) {
+		if p.accept(candidate) == nil {
+			return config.Pos{}, nil
+		}
+		newest = cmp.Or(newest, candidate)
+	}
+	if newest == nil || newest.fault() != nil {
+		return config.Pos{}, nil
+	}
+	if repaired := schema.Repair(newest.value().Get("inputSchema"), p.forwarded, v.argumentLimits()); repaired != p.forwarded {
+		p.forwarded, p.rewritten, p.repaired = repaired, true, true
+	}
+	return config.Pos{}, nil
+}
+
+// argumentLimits allows for how deep arguments lie in their message.
+func (s *Snapshot) argumentLimits() strictjson.Limits {
+	limits := s.Limits.JSON()
+	limits.Depth -= 2
+	return limits
+}
+
+func (p *plan) accept(candidate *definition) *decision.Denial {
+	return p.visit.fits(candidate, func(d *definition) *decision.Denial { return d.accept(p.forwarded) })
+}
+
 func (p *plan) bindArguments() (config.Pos, *decision.Denial) {
 	var patch strictjson.Patch
 	pos, d := p.toolPolicy().Bind(&p.visit.caller, p.forwarded, &patch)
@@ -64,10 +99,10 @@ func (p *plan) bindArguments() (config.Pos, *decision.Denial) {
 	return pos, nil
 }
 
-// checkSchema finds the newest approved definition that accepts the arguments.
+// checkSchema finds the newest callable definition that accepts the arguments.
 func (p *plan) checkSchema() (_ config.Pos, first *decision.Denial) {
-	for candidate := range p.visit.approvedDefinitions(p.pin) {
-		d := candidate.accept(p.forwarded)
+	for candidate := range p.visit.callableDefinitions(p.pin) {
+		d := p.accept(candidate)
 		// An older definition that lacks the property must not let its look-alike through.
 		settles := d == nil || d.Reason == decision.MalformedRequest
 		if settles || first == nil || first.Reason == decision.SchemaUnusable {
@@ -114,6 +149,9 @@ func (d *definition) accept(args strictjson.Value) *decision.Denial {
 	return validateArguments(d.input, args)
 }
 
+// errNotRepeated stands in where a second validation passes, as one that is timed can.
+var errNotRepeated = errors.New("the arguments do not fit")
+
 func validateArguments(input *schema.Schema, args strictjson.Value) *decision.Denial {
 	err := input.Validate(args)
 	if err == nil {
@@ -126,7 +164,8 @@ func validateArguments(input *schema.Schema, args strictjson.Value) *decision.De
 	if exceeded, ok := errors.AsType[*schema.LimitError](err); ok {
 		return tooCostly(exceeded)
 	}
-	return decision.Deny(decision.InvalidArguments, "The arguments do not fit the tool's schema:\n%v\nCorrect them and call the tool again.", err)
+	return decision.Deny(decision.InvalidArguments, "The arguments do not fit the tool's schema:\n%v\nCorrect them and call the tool again.", err).
+		Because("%s", forRecord(cmp.Or(input.ValidateMasked(args), errNotRepeated)))
 }
 
 func tooCostly(exceeded *schema.LimitError) *decision.Denial {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"sync/atomic"
 
@@ -15,7 +14,7 @@ import (
 	"toolpin/schema"
 )
 
-// A definition is an approved tool, ready to check calls.
+// A definition is one version of a tool, ready to check calls.
 type definition struct {
 	*outline
 	// input and output are nil where the tool declares none.
@@ -121,7 +120,7 @@ func (k schemaKey) compile() (c compiled, size int) {
 	return c, cachedBytes + c.schema.Size()
 }
 
-func (v *Visit) definition(version *pinning.Version) *definition {
+func (v *Visit) definition(version *pinning.Version, options schema.Options) *definition {
 	all, budget := &v.guard.definitions, int(v.Limits.SchemaCacheBytes)
 	o, found := all.outlines.find(v.name, version.Digest)
 	if !found {
@@ -131,7 +130,7 @@ func (v *Visit) definition(version *pinning.Version) *definition {
 		return &definition{outline: &outline{digest: version.Digest, version: version}}
 	}
 	return o.complete(func(text string) compiled {
-		key := schemaKey{text, v.server.schema}
+		key := schemaKey{text, options}
 		result, found := all.schemas.find(v.name, key)
 		if !found {
 			// After an error the result is zero, which denies.
@@ -142,15 +141,21 @@ func (v *Visit) definition(version *pinning.Version) *definition {
 }
 
 // SchemaFault says why the schemas of the version to review cannot be used, or returns "".
-// It keeps only the answer, so that listing every pin does not fill memory.
 func (g *Guard) SchemaFault(pin *pinning.Pin) string {
-	v := pin.Version(pin.Observed())
+	snapshot := g.Snapshot()
+	return g.definitions.faultOf(pin, pin.Version(pin.Observed()), snapshot.schemaOptions(cmp.Or(snapshot.Servers[pin.Server], &config.Server{})))
+}
+
+// faultOf keeps only the answer, so that listing every tool does not fill memory.
+func (all *definitions) faultOf(pin *pinning.Pin, v *pinning.Version, options schema.Options) string {
 	if pin.Kind != pinning.Tool || v == nil || v.Flag != "" {
 		return ""
 	}
-	snapshot := g.Snapshot()
-	key := faultKey{v.Digest, snapshot.schemaOptions(cmp.Or(snapshot.Servers[pin.Server], &config.Server{}))}
-	fault, err := g.definitions.faults.get(pin.Server, key, faultBytes, func() (fault string, bytes int) {
+	key := faultKey{v.Digest, options}
+	if fault, known := all.faults.find(pin.Server, key); known {
+		return fault
+	}
+	fault, err := all.faults.get(pin.Server, key, faultBytes, func() (fault string, bytes int) {
 		d := outlineOf(v).complete(func(text string) compiled {
 			c, _ := schemaKey{text, key.options}.compile()
 			return c
@@ -173,17 +178,6 @@ func (v *Visit) pin(key pinning.Key) *pinning.Pin {
 	}
 	const assumed = "assumed"
 	return &pinning.Pin{Key: key, Served: assumed, Versions: []pinning.Version{{Digest: assumed, Ruling: pinning.Accepted, Definition: "{}"}}}
-}
-
-// approvedDefinitions yields a pin's approved definitions, newest first.
-func (v *Visit) approvedDefinitions(pin *pinning.Pin) iter.Seq[*definition] {
-	return func(yield func(*definition) bool) {
-		for i := range slices.Backward(pin.Versions) {
-			if version := &pin.Versions[i]; version.Ruling == pinning.Accepted && !yield(v.definition(version)) {
-				return
-			}
-		}
-	}
 }
 
 func (s *server) posture(pin *pinning.Pin) config.Posture {

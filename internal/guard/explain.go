@@ -50,9 +50,7 @@ type Step struct {
 func (g *Guard) Explain(ctx context.Context, s *Supposition) (e Explanation, _ error) {
 	v := g.visit(ctx, &Origin{Server: s.Server})
 	v.identify(v.policy.Suppose(s.Caller))
-	limits := v.Limits.JSON()
-	limits.Depth -= 2 // In traffic, arguments lie that deep in their message.
-	arguments, err := strictjson.ParseString(cmp.Or(string(s.Arguments), "{}"), limits)
+	arguments, err := strictjson.ParseString(cmp.Or(string(s.Arguments), "{}"), v.argumentLimits())
 	if err != nil {
 		return e, fmt.Errorf("the arguments are not strict JSON: %w", err)
 	}

@@ -20,6 +20,7 @@ var stepsAfterAccess = map[policy.TargetKind][]step[*plan]{
 		{"pin", (*plan).checkPin},
 		{"arguments", (*plan).readArguments},
 		{"continuation", (*plan).resume},
+		{"repair", (*plan).repairArguments},
 		{"tokens", (*plan).openTokens},
 		{"bind", (*plan).bindArguments},
 		{"schema", (*plan).checkSchema},
@@ -47,6 +48,7 @@ type plan struct {
 	// forwarded is the arguments for the server, and rewritten says that they are not the client's own.
 	forwarded strictjson.Value
 	rewritten bool
+	repaired  bool
 	// opened says that the call had PII tokens.
 	opened       bool
 	confirmation calls.Confirmation
@@ -123,12 +125,12 @@ func (p *plan) checkPin() (config.Pos, *decision.Denial) {
 	return v.server.At("trust"), nil
 }
 
-func (v *Visit) facts(c *Call, args strictjson.Value, d *definition) *policy.Facts {
-	return &policy.Facts{Caller: &v.caller, Args: args, ToolName: c.Tool, Digest: c.Digest, Definition: d.value, Now: c.Started}
+func (v *Visit) facts(c *Call, args strictjson.Value, pin *pinning.Pin, d *definition) *policy.Facts {
+	return &policy.Facts{Caller: &v.caller, Args: args, ToolName: c.Tool, Digest: c.Digest, Definition: v.trusted(pin, d).value, Now: c.Started}
 }
 
 func (p *plan) checkConditions() (config.Pos, *decision.Denial) {
-	return p.toolPolicy().CheckRules(p.visit.facts(p.call, p.call.Args, p.definition))
+	return p.toolPolicy().CheckRules(p.visit.facts(p.call, p.call.Args, p.pin, p.definition))
 }
 
 func (p *plan) checkEgress() (config.Pos, *decision.Denial) {

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"crypto/rand"
+	"strings"
 	"time"
 
 	"toolpin/internal/audit"
@@ -60,6 +61,9 @@ func (p *plan) decisionRecord() audit.Record {
 	case c.Verdict == decision.Replayed:
 		r.Detail = "repeats " + p.repeats
 	}
+	if p.repaired {
+		r.Detail = strings.TrimSuffix("the arguments were repaired; "+r.Detail, "; ")
+	}
 	if key := p.visit.caller.Key; key != nil {
 		r.Key = key.ID
 	}
@@ -98,12 +102,16 @@ func (s *settlement) report(span bool) {
 
 // Withhold records that something from the server was denied, and returns the decision's id. c may be nil.
 func (v *Visit) Withhold(c *Call, d *decision.Denial) (decisionID string) {
+	return v.recordDenied(c, d, v.mode.withheldLabel())
+}
+
+func (v *Visit) recordDenied(c *Call, d *decision.Denial, verdict string) (decisionID string) {
 	var known audit.Known
 	r := audit.Record{Server: v.name, DecisionID: rand.Text()}
 	if c != nil {
 		r, known = c.auditRecord(audit.Withheld), audit.Known{Method: c.Labels.Known, Tool: c.Labels.Pinned}
 	}
-	r.Reason, r.Detail = string(d.Reason), printable.Clip(d.Detail, maxDetail)
+	r.Verdict, r.Reason, r.Detail = verdict, string(d.Reason), printable.Clip(d.Detail, maxDetail)
 	v.reportWithheld(&r, known)
 	return r.DecisionID
 }
@@ -112,7 +120,7 @@ func (v *Visit) Withhold(c *Call, d *decision.Denial) (decisionID string) {
 func (v *Visit) Withheld() int { return v.withheld }
 
 func (v *Visit) reportWithheld(r *audit.Record, known audit.Known) {
-	r.Event, r.Verdict = audit.Withheld, v.mode.withheldLabel()
+	r.Event = audit.Withheld
 	r.User, r.Agent, r.Tenant = v.caller.User, v.caller.Agent, v.caller.Tenant
 	known.Server = v.servers[r.Server] != nil
 	v.guard.parts.Telemetry.Withheld(v.registeredName(), r.Verdict, r.Reason)

@@ -2,17 +2,13 @@ package guard
 
 import (
 	"errors"
-	"strings"
 
+	"toolpin/internal/audit"
 	"toolpin/internal/decision"
-	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
 	"toolpin/pinning"
 	"toolpin/schema"
 )
-
-// maxViolations bounds the violations that an audit record lists.
-const maxViolations = 400
 
 // CheckResult checks a tool's final result, and adds to patch what must change in it.
 func (v *Visit) CheckResult(c *Call, result strictjson.Value, patch *strictjson.Patch) *decision.Denial {
@@ -30,8 +26,10 @@ func (v *Visit) CheckResult(c *Call, result strictjson.Value, patch *strictjson.
 			return decision.Unmatched()
 		}
 	}
-	called, tool := v.definition(version), v.server.policy.Tool(c.Tool)
-	if d := v.checkOutput(pin, called, result); d != nil {
+	called, tool := v.definition(version, v.server.schema), v.server.policy.Tool(c.Tool)
+	if d := v.checkOutput(pin, called, result); d != nil && v.server.AuditsResults(v.server.tool(c.Tool).Tool) {
+		v.recordDenied(c, d, audit.WouldDeny)
+	} else if d != nil {
 		return d
 	}
 	if tool.HasResultRules() {
@@ -39,7 +37,7 @@ func (v *Visit) CheckResult(c *Call, result strictjson.Value, patch *strictjson.
 		if !args.Exists() {
 			return decision.Deny(decision.RuleDenied, "The result was withheld, because the rules on it can no longer be checked. The call did run.").Because("the call's arguments were not kept")
 		}
-		if d := tool.CheckResult(v.facts(c, args, called), result); d != nil {
+		if d := tool.CheckResult(v.facts(c, args, pin, called), result); d != nil {
 			return d
 		}
 	}
@@ -47,15 +45,16 @@ func (v *Visit) CheckResult(c *Call, result strictjson.Value, patch *strictjson.
 	return nil
 }
 
-// checkOutput accepts a result that fits any approved definition, since during a rolling update any of them may answer.
+// checkOutput accepts a result that fits any callable definition, since during a rolling update any of them may answer.
 func (v *Visit) checkOutput(pin *pinning.Pin, called *definition, result strictjson.Value) *decision.Denial {
 	if result.Get("isError").IsTrue() {
 		return nil
 	}
-	denial := called.acceptResult(result)
+	check := func(d *definition) *decision.Denial { return d.acceptResult(result) }
+	denial := v.fits(called, check)
 	if denial != nil {
-		for other := range v.approvedDefinitions(pin) {
-			if other.digest != called.digest && other.acceptResult(result) == nil {
+		for other := range v.callableDefinitions(pin) {
+			if other.digest != called.digest && v.fits(other, check) == nil {
 				return nil
 			}
 		}
@@ -82,7 +81,7 @@ func (d *definition) acceptResult(result strictjson.Value) *decision.Denial {
 	}
 	if err != nil {
 		const cause = "its structuredContent does not fit the tool's outputSchema"
-		return invalid(cause).Because("%s: %s", cause, printable.Clip(strings.ReplaceAll(err.Error(), "\n", "; "), maxViolations))
+		return invalid(cause).Because("%s: %s", cause, forRecord(err))
 	}
 	return nil
 }

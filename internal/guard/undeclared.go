@@ -42,7 +42,10 @@ func (s *server) undeclaredOf(name string, version *pinning.Version) undeclared 
 			m.destinations, m.unconfined = append(m.destinations, missing...), m.unconfined || len(paths) > 0 && len(missing) == len(paths)
 		}
 	}
-	t.undeclared.Store(version.Digest, m)
+	// A server can make unreviewed versions without end.
+	if version.Ruling == pinning.Accepted {
+		t.undeclared.Store(version.Digest, m)
+	}
 	return m
 }
 

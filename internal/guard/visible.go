@@ -137,12 +137,16 @@ func (f *filter) present(s *pinning.Sighting) strictjson.Value {
 	switch {
 	case s.Pin.State() == pinning.Drifted:
 		return f.presentDrifted(s)
-	case s.Pin.Approves(s.Digest):
-		return s.Entry
-	default:
+	case !s.Pin.Approves(s.Digest):
 		// Another listing has changed the pin since this one was recorded.
 		f.reportHidden(s, decision.ToolRejected)
 		return strictjson.Value{}
+	case f.visit.guard.definitions.faultOf(s.Pin, s.Pin.Version(s.Digest), f.visit.server.schema) != "":
+		// A model would only try a tool whose every call is denied.
+		f.reportHidden(s, decision.SchemaUnusable)
+		return strictjson.Value{}
+	default:
+		return s.Entry
 	}
 }
 
@@ -194,6 +198,7 @@ func (f *filter) reportHidden(s *pinning.Sighting, reason decision.Reason) {
 	v, kind := f.visit, f.page.Kind
 	v.reportWithheld(&audit.Record{
 		Server: v.name, Method: f.page.Method, Kind: string(kind), Tool: printable.Clip(s.Name, 1024), Digest: string(s.Digest), Reason: string(reason), Detail: s.Flag,
+		Verdict: v.mode.withheldLabel(),
 	}, audit.Known{Method: true, Tool: s.Pin != nil})
 	if s.Flag != "" && v.withheld == 1 {
 		v.guard.parts.Log.Warn("a listed definition cannot be pinned and is hidden", "server", v.name, "kind", kind, "name", printable.Clip(s.Name, 128), "cause", s.Flag)

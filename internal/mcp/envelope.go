@@ -220,11 +220,19 @@ func (e *envelope) Mirror(mirrors []schema.Mirror, sentArguments, forwardedArgum
 			}
 		}
 		_, present := e.talk.headers.Lookup(name)
-		if changed := isBound || forwarded.Raw() != sent.Raw(); changed && (e.isStateless() || present > 0) {
-			e.setHeader(name, forwarded.Text())
+		if changed := isBound || sent.IsSet() && forwarded.Raw() != sent.Raw(); changed && (e.isStateless() || present > 0) {
+			e.setHeader(name, mirrored(forwarded))
 		}
 	}
 	return nil
+}
+
+// mirrored returns a value as its header spells it.
+func mirrored(v strictjson.Value) string {
+	if v.Kind() == strictjson.String {
+		return v.Text()
+	}
+	return v.Raw()
 }
 
 func (e *envelope) IdempotencyKey() (string, *decision.Denial) {

@@ -16,6 +16,7 @@ func (t *conversation) inspect(root strictjson.Value, heard bool) (messages []st
 	if t.isLong(root) {
 		return t.sealer.elements(root)
 	}
+	changed = root.IsMended()
 	add := func(v strictjson.Value) {
 		text := t.inspectOne(v, heard)
 		changed = changed || text != v.Raw()

@@ -47,10 +47,10 @@ func (t *conversation) Text(text []byte) []byte {
 func (t *conversation) Document(text []byte, root strictjson.Value, fault *decision.Denial) []byte {
 	t.sealer.begin(len(text))
 	fault = cmp.Or(fault, t.checkLength(root))
+	if isNotStrict := fault != nil || root.IsMended(); isNotStrict && !t.stream.Succeeded() && !wire.MayHoldMessage(text) {
+		return t.sealer.text(text) // It is a plain error, in whatever charset.
+	}
 	if fault != nil {
-		if isPlainError := !t.stream.Succeeded() && !wire.MayHoldMessage(text); isPlainError {
-			return t.sealer.text(text)
-		}
 		return []byte(t.FailDocument(fault).Body)
 	}
 	messages, changed := t.inspect(root, true)

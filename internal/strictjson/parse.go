@@ -62,7 +62,7 @@ func ParseString(src string, limits Limits) (Value, error) {
 		return Value{}, &Error{Cause: "text longer than 2 GiB"}
 	}
 	if !utf8.ValidString(src) {
-		return Value{}, &Error{Cause: "invalid UTF-8", Offset: firstInvalidByte(src)}
+		return Value{}, &Error{Cause: causeInvalidUTF8, Offset: firstInvalidByte(src)}
 	}
 	p := parser{limits: limits, document: &document{src: src, nodes: make([]node, 0, min(len(src)/6+2, 64))}}
 	if err := p.value(0); err != nil {

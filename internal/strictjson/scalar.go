@@ -94,7 +94,7 @@ func (p *parser) escape() *Error {
 			return nil
 		}
 	}
-	return p.fail("unpaired surrogate in a string")
+	return p.fail(causeUnpaired)
 }
 
 func (p *parser) codeUnit() (rune, bool) {

@@ -30,6 +30,7 @@ func (k Kind) String() string {
 type document struct {
 	// escapesLetters says that an escape spells a character from _ to z, which no encoder does by itself.
 	escapesLetters bool
+	mended         bool
 	src            string
 	nodes          []node
 }

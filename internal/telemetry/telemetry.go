@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
 	"time"
+
+	"toolpin/internal/otelenv"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -70,7 +71,7 @@ func Local() *Telemetry { return &Telemetry{metrics: newMetrics()} }
 // New exports spans if the standard OTEL_* variables name an endpoint or the otlp exporter.
 func New(ctx context.Context, version string, log *slog.Logger) (*Telemetry, error) {
 	t := Local()
-	exporter, err := exporterFromEnv(ctx)
+	exporter, err := exporterFromEnv(ctx, log)
 	if exporter == nil || err != nil {
 		return t, err
 	}
@@ -86,22 +87,15 @@ func New(ctx context.Context, version string, log *slog.Logger) (*Telemetry, err
 	return t, nil
 }
 
-func exporterFromEnv(ctx context.Context) (sdk.SpanExporter, error) {
-	otlp := func(setting string) string {
-		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+setting), os.Getenv("OTEL_EXPORTER_OTLP_"+setting))
-	}
-	name, protocol := os.Getenv("OTEL_TRACES_EXPORTER"), otlp("PROTOCOL")
-	switch {
-	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), name == "none", name == "" && otlp("ENDPOINT") == "":
-		return nil, nil
-	case name != "" && name != "otlp":
-		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %q; toolpin supports otlp and none", name)
-	case protocol == "grpc":
+func exporterFromEnv(ctx context.Context, log *slog.Logger) (sdk.SpanExporter, error) {
+	hasEndpoint := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")) != ""
+	switch protocol, err := otelenv.Choose("TRACES", hasEndpoint, log); protocol {
+	case otelenv.GRPC:
 		return otlptracegrpc.New(ctx)
-	case protocol == "" || protocol == "http/protobuf":
+	case otelenv.HTTP:
 		return otlptracehttp.New(ctx)
 	default:
-		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q; toolpin supports grpc and http/protobuf", protocol)
+		return nil, err
 	}
 }
 
