@@ -63,7 +63,7 @@ func TestWarnedDriftCanBeCalledButClaimsNothing(t *testing.T) {
 		return fmt.Sprintf(`{"name":"a","inputSchema":{"required":[%q]},"annotations":{"readOnlyHint":%v}}`, argument, readOnly)
 	}
 	p, server := guarded(t, rig.Config("", `onDrift: warn
-tools: {a: {rules: [{require: "!has(args.write) || tool.annotations.readOnlyHint"}]}}`), tool("old", false))
+tools: {a: {rules: [{require: "!has(args.write) || tool.definition.annotations.readOnlyHint"}]}}`), tool("old", false))
 	server.SetTools(tool("new", true))
 	contains(t, p.Request("tools/list", "{}").Body, `"new"`)
 	server.Allows(p.Client, "a", `{"new":1}`)

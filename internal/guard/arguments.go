@@ -58,7 +58,7 @@ func (p *plan) repairArguments() (config.Pos, *decision.Denial) {
 		return config.Pos{}, nil
 	}
 	var newest *definition
-	for candidate := range v.callableDefinitions(p.pin) {
+	for candidate := range p.pinned().callable() {
 		if p.accept(candidate) == nil {
 			return config.Pos{}, nil
 		}
@@ -81,7 +81,7 @@ func (s *Snapshot) argumentLimits() strictjson.Limits {
 }
 
 func (p *plan) accept(candidate *definition) *decision.Denial {
-	return p.visit.fits(candidate, func(d *definition) *decision.Denial { return d.accept(p.forwarded) })
+	return p.pinned().fits(candidate, func(d *definition) *decision.Denial { return d.accept(p.forwarded) })
 }
 
 func (p *plan) bindArguments() (config.Pos, *decision.Denial) {
@@ -101,7 +101,7 @@ func (p *plan) bindArguments() (config.Pos, *decision.Denial) {
 
 // checkSchema finds the newest callable definition that accepts the arguments.
 func (p *plan) checkSchema() (_ config.Pos, first *decision.Denial) {
-	for candidate := range p.visit.callableDefinitions(p.pin) {
+	for candidate := range p.pinned().callable() {
 		d := p.accept(candidate)
 		// An older definition that lacks the property must not let its look-alike through.
 		settles := d == nil || d.Reason == decision.MalformedRequest

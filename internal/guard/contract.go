@@ -52,7 +52,7 @@ func (p *plan) gatherInput() (d *decision.Denial) {
 		p.input.UsedGrant = *p.usedGrant
 		return nil
 	}
-	needed, d := p.toolPolicy().Consent(v.facts(c, c.Args, p.pin, p.definition))
+	needed, d := p.toolPolicy().Consent(p.pinned().facts(c, c.Args, p.definition))
 	p.input.Confirm, p.input.Roles = needed.Confirm, needed.Roles
 	return d
 }

@@ -11,9 +11,16 @@ import (
 	"toolpin/pinning"
 )
 
-// callableDefinitions yields those that a call or its result may fit, newest first.
+// A pinned is one tool's definitions, under a visit's config.
+type pinned struct {
+	visit *Visit
+	pin   *pinning.Pin
+}
+
+// callable yields those that a call or its result may fit, newest first.
 // They are the approved ones, and under a posture that shows drift, what a client may have been shown.
-func (v *Visit) callableDefinitions(pin *pinning.Pin) iter.Seq[*definition] {
+func (t pinned) callable() iter.Seq[*definition] {
+	v, pin := t.visit, t.pin
 	return func(yield func(*definition) bool) {
 		showsDrift := v.server.posture(pin) == config.WarnDrift
 		for i := range slices.Backward(pin.Versions) {
@@ -27,17 +34,17 @@ func (v *Visit) callableDefinitions(pin *pinning.Pin) iter.Seq[*definition] {
 }
 
 // trusted returns the definition that rules may go by. An unreviewed one could claim anything in its annotations.
-func (v *Visit) trusted(pin *pinning.Pin, d *definition) *definition {
-	if approved := pin.Newest(pinning.Accepted); d.version.Ruling != pinning.Accepted && approved != nil {
-		return v.definition(approved, v.server.schema)
+func (t pinned) trusted(d *definition) *definition {
+	if approved := t.pin.Newest(pinning.Accepted); d.version.Ruling != pinning.Accepted && approved != nil {
+		return t.visit.definition(approved, t.visit.server.schema)
 	}
 	return d
 }
 
 // fits runs a check on a definition. Servers' languages differ on whether \w and \d go beyond
 // ASCII, so unless the config says which is meant, it is enough to pass under one reading.
-func (v *Visit) fits(d *definition, check func(*definition) *decision.Denial) *decision.Denial {
-	denial := check(d)
+func (t pinned) fits(d *definition, check func(*definition) *decision.Denial) *decision.Denial {
+	v, denial := t.visit, check(d)
 	mismatched := denial != nil && (denial.Reason == decision.InvalidArguments || denial.Reason == decision.InvalidResult)
 	if !mismatched || !v.server.ReadsPatternsBothWays() || !slices.ContainsFunc(d.schemas[:], mayHaveClass) {
 		return denial

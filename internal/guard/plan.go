@@ -125,12 +125,14 @@ func (p *plan) checkPin() (config.Pos, *decision.Denial) {
 	return v.server.At("trust"), nil
 }
 
-func (v *Visit) facts(c *Call, args strictjson.Value, pin *pinning.Pin, d *definition) *policy.Facts {
-	return &policy.Facts{Caller: &v.caller, Args: args, ToolName: c.Tool, Digest: c.Digest, Definition: v.trusted(pin, d).value, Now: c.Started}
+func (p *plan) pinned() pinned { return pinned{p.visit, p.pin} }
+
+func (t pinned) facts(c *Call, args strictjson.Value, d *definition) *policy.Facts {
+	return &policy.Facts{Caller: &t.visit.caller, Args: args, ToolName: c.Tool, Digest: c.Digest, Definition: t.trusted(d).value, Now: c.Started}
 }
 
 func (p *plan) checkConditions() (config.Pos, *decision.Denial) {
-	return p.toolPolicy().CheckRules(p.visit.facts(p.call, p.call.Args, p.pin, p.definition))
+	return p.toolPolicy().CheckRules(p.pinned().facts(p.call, p.call.Args, p.definition))
 }
 
 func (p *plan) checkEgress() (config.Pos, *decision.Denial) {

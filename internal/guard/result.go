@@ -27,7 +27,7 @@ func (v *Visit) CheckResult(c *Call, result strictjson.Value, patch *strictjson.
 		}
 	}
 	called, tool := v.definition(version, v.server.schema), v.server.policy.Tool(c.Tool)
-	if d := v.checkOutput(pin, called, result); d != nil && v.server.AuditsResults(v.server.tool(c.Tool).Tool) {
+	if d := (pinned{v, pin}).checkOutput(called, result); d != nil && v.server.AuditsResults(v.server.tool(c.Tool).Tool) {
 		v.recordDenied(c, d, audit.WouldDeny)
 	} else if d != nil {
 		return d
@@ -37,7 +37,7 @@ func (v *Visit) CheckResult(c *Call, result strictjson.Value, patch *strictjson.
 		if !args.Exists() {
 			return decision.Deny(decision.RuleDenied, "The result was withheld, because the rules on it can no longer be checked. The call did run.").Because("the call's arguments were not kept")
 		}
-		if d := tool.CheckResult(v.facts(c, args, pin, called), result); d != nil {
+		if d := tool.CheckResult(pinned{v, pin}.facts(c, args, called), result); d != nil {
 			return d
 		}
 	}
@@ -46,15 +46,15 @@ func (v *Visit) CheckResult(c *Call, result strictjson.Value, patch *strictjson.
 }
 
 // checkOutput accepts a result that fits any callable definition, since during a rolling update any of them may answer.
-func (v *Visit) checkOutput(pin *pinning.Pin, called *definition, result strictjson.Value) *decision.Denial {
+func (t pinned) checkOutput(called *definition, result strictjson.Value) *decision.Denial {
 	if result.Get("isError").IsTrue() {
 		return nil
 	}
 	check := func(d *definition) *decision.Denial { return d.acceptResult(result) }
-	denial := v.fits(called, check)
+	denial := t.fits(called, check)
 	if denial != nil {
-		for other := range v.callableDefinitions(pin) {
-			if other.digest != called.digest && v.fits(other, check) == nil {
+		for other := range t.callable() {
+			if other.digest != called.digest && t.fits(other, check) == nil {
 				return nil
 			}
 		}

@@ -22,7 +22,7 @@ func (p *plan) openTokens() (pos config.Pos, _ *decision.Denial) {
 	var inputs []strictjson.Value
 	if p.tool.DataClasses != nil {
 		pos = p.tool.At("dataClasses")
-		for d := range v.callableDefinitions(p.pin) {
+		for d := range p.pinned().callable() {
 			inputs = append(inputs, d.value().Get("inputSchema"))
 		}
 	}
