@@ -21,7 +21,7 @@ import (
 )
 
 // LocalToken is the token of each replica's local operator.
-const LocalToken = "tpo_local" //nolint:gosec // It opens only a test's replicas.
+const LocalToken = "tpo_local"
 
 // A Replica is one toolpin. Each start gives it a new core.
 type Replica struct {

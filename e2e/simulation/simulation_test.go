@@ -38,6 +38,9 @@ var milestones = []string{
 }
 
 func TestPromisesHoldThroughRandomHistories(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the simulation takes some seconds")
+	}
 	first, last := uint64(1), *seeds
 	if *onlySeed != 0 {
 		first, last = *onlySeed, *onlySeed
