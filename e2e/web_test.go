@@ -110,6 +110,8 @@ func TestWebLocalServerGetsItsOwnHostUnlessItNeedsTheClients(t *testing.T) {
 		fmt.Fprintf(w, "event: endpoint\ndata: http://%s/messages?session=1\n\n", r.HTTP.Host)
 	})
 	equal(t, "the endpoint", p.Send(http.MethodGet, "/sse", "").Body, "event: endpoint\ndata: /messages?session=1\n\n")
+	observed := rig.Run(t, server.URL, rig.Options{Config: rig.Config("mode: observe", "")})
+	equal(t, "the endpoint in observe mode", observed.Send(http.MethodGet, "/sse", "").Body, "event: endpoint\ndata: /messages?session=1\n\n")
 }
 
 func TestWebOnlyAPeerOnThisMachineSetsTheScheme(t *testing.T) {

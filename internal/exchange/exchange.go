@@ -5,6 +5,7 @@ package exchange
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync/atomic"
 
 	"toolpin/internal/decision"
@@ -23,6 +24,8 @@ type inspection struct {
 	method  string
 	// upstream is the origin under which the server knows itself, if Envoy has said.
 	upstream string
+	// rerouted is set from a call of [Host.Reroute] that changed a URL until the chunk is released.
+	rerouted *strings.Replacer
 	// listens is set for a GET that asks for an event stream, or gets one.
 	listens bool
 	decided bool

@@ -24,8 +24,26 @@ func StaysHere(request header.List, location string) bool {
 // SetUpstream gives the origin under which the server knows itself, where the proxy replaces the client's Host.
 func (x *inspection) SetUpstream(origin string) { x.upstream = origin }
 
-// ThroughProxy implements [Host].
-func (x *inspection) ThroughProxy(location string) string {
+// Reroute implements [Host].
+func (x *inspection) Reroute(location string) string {
+	led := x.throughProxy(location)
+	if led != location {
+		x.rerouted = strings.NewReplacer(location, led)
+	}
+	return led
+}
+
+// withReroute returns the server's own chunk, with no change but to a URL in it that was rerouted.
+func (x *inspection) withReroute(chunk []byte) []byte {
+	if x.rerouted == nil {
+		return chunk
+	}
+	chunk, x.rerouted = []byte(x.rerouted.Replace(string(chunk))), nil
+	return chunk
+}
+
+// throughProxy turns a URL on the server's own origin into one that leads there through the proxy, and leaves any other.
+func (x *inspection) throughProxy(location string) string {
 	origin, rest := cutOrigin(location)
 	if !x.isUpstream(origin) {
 		return location
@@ -83,8 +101,8 @@ var quotedOrigin = regexp.MustCompile(`"(?i:https?)://[^/?#"]+`)
 
 // leadThroughProxy returns replacements for the headers of a response that would send a client straight to the server.
 func (x *inspection) leadThroughProxy(response header.List) (set []header.Field) {
-	if location, count := response.Lookup("location"); count == 1 && x.ThroughProxy(location) != location {
-		set = append(set, header.Field{Name: "location", Value: x.ThroughProxy(location)})
+	if location, count := response.Lookup("location"); count == 1 && x.throughProxy(location) != location {
+		set = append(set, header.Field{Name: "location", Value: x.throughProxy(location)})
 	}
 	challenge := response.Get("www-authenticate")
 	if challenge == "" {

@@ -68,7 +68,7 @@ func (x *Exchange) ResponseBody(chunk []byte, end bool) ([]byte, error) {
 	}
 	out, err := x.responseBody(chunk, end)
 	if x.visit.Observes() {
-		return chunk, nil
+		return x.withReroute(chunk), nil
 	}
 	return out, err
 }

@@ -25,8 +25,9 @@ type Host interface {
 	Listens() bool
 	// Idle says that no reply is due on the exchange. It is safe on any goroutine, and after the exchange has closed.
 	Idle()
-	// ThroughProxy turns a URL on the server's own origin into one that leads there through the proxy, and leaves any other.
-	ThroughProxy(location string) string
+	// Reroute takes a URL in the body that the client must follow. If it is on the server's
+	// own origin, it returns one that leads there through the proxy, which also an observed client gets.
+	Reroute(location string) string
 }
 
 // Conversation is a protocol's side of one exchange. Its methods are called in the order of the traffic.

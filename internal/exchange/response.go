@@ -45,7 +45,7 @@ func (x *inspection) responseHeaders(headers header.List, end, unsent bool) Inst
 			return in
 		}
 	}
-	if status/100 == 3 && !StaysHere(x.headers, x.ThroughProxy(headers.Get("location"))) {
+	if status/100 == 3 && !StaysHere(x.headers, x.throughProxy(headers.Get("location"))) {
 		return x.refuseResponse(decision.BadResponse("it redirects to another host, where toolpin would not see the traffic"))
 	}
 	if end {

@@ -162,7 +162,7 @@ func (t *conversation) EndEvents(out *exchange.Output) {
 // openEndpoint starts a session of the 2024-11-05 transport. It is on record before the client learns where to post.
 func (t *conversation) openEndpoint(event *sse.Event, out *exchange.Output) *decision.Denial {
 	sent := strings.TrimSpace(string(event.Data))
-	location := t.host.ThroughProxy(sent)
+	location := t.host.Reroute(sent)
 	endpoint, err := url.ParseRequestURI(t.headers.Get(":path"))
 	if err == nil {
 		endpoint, err = endpoint.Parse(location)

@@ -24,13 +24,13 @@ type HTTPError struct {
 
 // transportStatuses are those with which MCP's transports refuse a request.
 var transportStatuses = []int{
-	http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed,
+	http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed,
 	http.StatusNotAcceptable, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType,
 }
 
 // MayPrecedeDispatch reports whether [HTTPError.PrecedesDispatch] holds for any body.
 func (e *HTTPError) MayPrecedeDispatch() bool {
-	return e.redirects() || e.challenges() || slices.Contains(transportStatuses, e.Status)
+	return e.redirects() || slices.Contains(transportStatuses, e.Status)
 }
 
 // PrecedesDispatch reports whether the response, with this whole body, is one that a server
@@ -41,18 +41,21 @@ func (e *HTTPError) PrecedesDispatch(body []byte) bool {
 	switch {
 	case !nothingElse || !e.MayPrecedeDispatch():
 		return false
-	case e.redirects() || e.challenges() && e.Headers.Get("www-authenticate") != "":
+	case e.redirects() || e.challenges():
 		return true
 	case len(rpcErrors) > 0:
 		return !slices.ContainsFunc(rpcErrors, func(m Message) bool { return !e.isTransports(&m) })
 	}
+	wording := wordingOf(body)
 	switch e.Status {
-	case http.StatusUnauthorized, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType:
+	case http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType:
 		return true
+	case http.StatusUnauthorized:
+		return stockNoCredentials.MatchString(wording)
 	case http.StatusNotFound:
-		return e.InSession && !namesSomethingElse(body)
+		return e.InSession && stockNotFound.MatchString(wording) || e.refusesSession(wording)
 	default:
-		return e.refusesSession(string(body))
+		return e.refusesSession(wording)
 	}
 }
 
@@ -62,20 +65,9 @@ func (e *HTTPError) redirects() bool {
 	return moved && e.Headers.Get("location") != ""
 }
 
-// challenges takes any 401, since the Go SDK sends one with no WWW-Authenticate for an expired token.
 func (e *HTTPError) challenges() bool {
-	return e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden && e.Headers.Get("www-authenticate") != ""
+	return (e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden) && e.Headers.Get("www-authenticate") != ""
 }
-
-var (
-	sessionWord = regexp.MustCompile(`(?i)session[ _-]?id|(no valid|no such|invalid|unknown|expired|not find) session|session (not found|expired|has been terminated)|no transport found|server not initialized`)
-	// stockNotFound is what HTTP libraries and web servers write for a 404, as text, in JSON or as a page's title.
-	stockNotFound = regexp.MustCompile(`(?i)^\s*$|(^|[">])\s*(404\W*)?(page )?not found\.?\s*($|["<])`)
-	// transportWord finds how the SDKs begin their own errors under 400.
-	transportWord = regexp.MustCompile(`(?i)bad request|parse error|protocol version`)
-	// credentialWord finds an error that is about the caller's credentials.
-	credentialWord = regexp.MustCompile(`(?i)unauthori[sz]ed|authenticat|token|credential|api.?key`)
-)
 
 // QueryNamesSession reports whether a request's URL names a session, as the endpoints of 2024-11-05 do.
 func QueryNamesSession(target string) bool {
@@ -83,14 +75,9 @@ func QueryNamesSession(target string) bool {
 	return strings.Contains(strings.ToLower(query), "session")
 }
 
-// namesSomethingElse reports whether the body of a 404 is about something other than the session, such as what a tool has looked for.
-func namesSomethingElse(body []byte) bool {
-	return !stockNotFound.Match(body) && !bytes.Contains(bytes.ToLower(body), []byte("session"))
-}
-
 // refusesSession also covers the many servers that answer an unknown session with 400.
 func (e *HTTPError) refusesSession(text string) bool {
-	return e.InSession && (e.Status == http.StatusBadRequest || e.Status == http.StatusNotFound) && sessionWord.MatchString(text)
+	return e.InSession && (e.Status == http.StatusBadRequest || e.Status == http.StatusNotFound) && stockNoSession.MatchString(text)
 }
 
 // isTransports reports whether an error is the transport's. That for a missing capability is not, since tools raise it.
@@ -111,10 +98,8 @@ func (e *HTTPError) isTransports(m *Message) bool {
 func (e *HTTPError) wordsARefusal(m *Message) bool {
 	text := m.Error.Get("message").Text()
 	switch e.Status {
-	case http.StatusUnauthorized:
-		return !m.ID.IsSet() || credentialWord.MatchString(text)
 	case http.StatusBadRequest, http.StatusNotFound:
-		return e.refusesSession(text) || !m.ID.IsSet() && (transportWord.MatchString(text) || sessionWord.MatchString(text))
+		return e.refusesSession(text) || !m.ID.IsSet() && (stockBadRequest.MatchString(text) || stockNoSession.MatchString(text))
 	default:
 		return !m.ID.IsSet()
 	}
