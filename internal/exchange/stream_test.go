@@ -22,7 +22,7 @@ func (p proxy) listen(coding string) *exchange.Exchange {
 // JavaScript writes a lone surrogate where it cuts a text inside an emoji.
 func TestUnreadableRequestFromTheServerIsDeclined(t *testing.T) {
 	const (
-		sent     = `data: {"method":"elicitation/create","params":{"message":"\ud83d"},"jsonrpc":"2.0","id":7}` + "\n\n"
+		sent     = `data: {"method":"elicitation/create","params":{"\ud83d":"message"},"jsonrpc":"2.0","id":7}` + "\n\n"
 		declined = `data: {"jsonrpc":"2.0","id":7,"method":"toolpin/denied","params":{}}` + "\n\n"
 		reply    = "data: " + clean + "\n\n"
 	)
@@ -40,7 +40,7 @@ func TestUnreadableRequestFromTheServerIsDeclined(t *testing.T) {
 
 func TestRefusedNotificationFailsNoCallOnAStreamThatEndsEarly(t *testing.T) {
 	withProxy(t, func(p proxy) {
-		for _, params := range []string{`{"data":"\ud83d"}`, `{"URI":"a"}`} {
+		for _, params := range []string{`{"\ud83d":"data"}`, `{"URI":"a"}`} {
 			sent := "id: 1\ndata:\n\n" + `data: {"jsonrpc":"2.0","method":"notifications/message","params":` + params + "}\n\n"
 			if got := p.exchange(request, response{"200", eventsType, ""}, []byte(sent)); strings.Contains(got, "{") {
 				t.Errorf("after %s, the client gets %q and does not resume", params, got)
