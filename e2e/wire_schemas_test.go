@@ -102,7 +102,7 @@ func TestInvalidResultNamesItsCauseInTheAuditLogAlone(t *testing.T) {
 
 func TestUnicodePatternsAdmitWhatAPythonServerDoes(t *testing.T) {
 	t.Parallel()
-	p, server := guarded(t, "", `{"name":"greet","inputSchema":{"properties":{"name":{"pattern":"^(?P<name>\\w+)$"}}}}`)
+	p, server := guarded(t, rig.Config("", "unicodePatterns: false"), `{"name":"greet","inputSchema":{"properties":{"name":{"pattern":"^(?P<name>\\w+)$"}}}}`)
 	server.Denies(p.Client, "greet", `{"name":"José"}`, "invalid_arguments")
 	p.Reconfigure(rig.Config("", "unicodePatterns: true"))
 	server.Allows(p.Client, "greet", `{"name":"José"}`)
