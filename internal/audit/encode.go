@@ -20,15 +20,16 @@ const opening = `{"time":"`
 
 // appendBody appends r as a JSON object that is still open.
 func appendBody(b []byte, r *Record) []byte {
-	text := codec.MustMarshal(r)
-	if len(text) > maxText || len(r.Approvers)+len(r.SideEffects)+len(r.Changes) > maxItems {
-		text = codec.MustMarshal(clipped(*r))
+	start := len(b)
+	b = codec.Append(b, r)
+	if len(b)-start > maxText || len(r.Approvers)+len(r.SideEffects)+len(r.Changes) > maxItems {
+		b = codec.Append(b[:start], clipped(*r))
 	}
-	text = text[:len(text)-1]
-	if slices.Max(text) > '~' {
-		return append(b, printable.Line(string(text))...)
+	b = b[:len(b)-1]
+	if slices.Max(b[start:]) > '~' {
+		return append(b[:start], printable.Line(string(b[start:]))...)
 	}
-	return append(b, text...)
+	return b
 }
 
 func clipped(r Record) Record {

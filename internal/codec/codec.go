@@ -9,6 +9,7 @@ import (
 
 	"github.com/bytedance/sonic"
 	"github.com/bytedance/sonic/decoder"
+	"github.com/bytedance/sonic/encoder"
 )
 
 // standard reads and writes what encoding/json does, which is the format of all that is stored.
@@ -23,6 +24,12 @@ func Marshal(value any) ([]byte, error) { return standard.Marshal(value) }
 
 // MustMarshal is for a value that always has one.
 func MustMarshal(value any) []byte { return must(Marshal(value)) }
+
+// Append is [MustMarshal] for a hot path. It writes in place, and passes on invalid UTF-8 and HTML's characters as they are.
+func Append(dst []byte, value any) []byte {
+	err := encoder.EncodeInto(&dst, value, encoder.NoValidateJSONMarshaler)
+	return must(dst, err)
+}
 
 // Pretty is [MustMarshal] for people to read. It ends with a line feed.
 func Pretty(value any) []byte { return append(must(pretty.MarshalIndent(value, "", "  ")), '\n') }
