@@ -118,10 +118,13 @@ func (r *Room) check(ctx context.Context, bytes int, leeway float64) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	caller, server := r.accountsOf(o)
+	// What the heaviest caller has past its own share does not count against its server, or it alone could shut out the others there.
+	excess := ^server
 	switch share := leeway * float64(max(left, 0)); {
 	case r.exceeds(caller, bytes, share):
+		r.used[excess] = max(r.used[excess], r.used[caller]-share)
 		return fmt.Errorf("%w, and this caller has used its share of what is left", ErrNoRoom)
-	case r.exceeds(server, bytes, 2*share):
+	case r.exceeds(server, bytes, 2*share+r.used[excess]):
 		return fmt.Errorf("%w, and this server's callers have used their share of what is left", ErrNoRoom)
 	}
 	return nil

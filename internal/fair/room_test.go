@@ -77,3 +77,14 @@ func BenchmarkPlentifulRoom(b *testing.B) {
 		r.Charge(ctx, -1)
 	}
 }
+
+func TestOneCallerAloneShutsOutNoOtherOfItsServer(t *testing.T) {
+	var room Room
+	hog, honest := PaidBy(t.Context(), Owner{"a", "hog"}), PaidBy(t.Context(), Owner{"a", "honest"})
+	room.Measured(Space{Size: 1000, Free: 240})
+	room.Charge(hog, 150)
+	room.Measured(Space{Size: 1000, Free: 50})
+	if refused, admitted := room.Admit(hog, 1), room.Admit(honest, 1); refused == nil || admitted != nil {
+		t.Errorf("the hog gets %v, and the other caller %v", refused, admitted)
+	}
+}

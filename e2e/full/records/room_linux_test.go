@@ -100,7 +100,8 @@ func TestFloodOfTheStoreLeavesRoomForOthers(t *testing.T) {
 				t.Parallel()
 				n := start(t, contract)
 				n.Upstream.Handle("pay", func(w http.ResponseWriter, r *rig.Seen) {
-					size := map[string]int{"/noisy": 100_000, "/quiet": 1}[r.HTTP.URL.Path]
+					// bbolt rewrites a value's neighbours too, so results must be small beside the last tenth of so small a disk.
+					size := map[string]int{"/noisy": 20_000, "/quiet": 1}[r.HTTP.URL.Path]
 					rig.WriteJSON(w, r.Result(rig.TextResult(strings.Repeat("ok", size))))
 				})
 				floodUntilRefused(t, n, "this server's callers have used their share", func(i int) string {
