@@ -2,6 +2,7 @@ package pii
 
 import (
 	"html"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -179,6 +180,11 @@ func (r *reader) standInAt(i int) (char rune, size int) {
 		if char >= 0 && char < ' ' || rest[0] == '\\' && isPunctuation(char) {
 			size = len(`\000`)
 		}
+		if strings.HasPrefix(rest, `\0`) && (size == 0 || startsValue(rest[len(`\0`):])) {
+			char, size = 0, len(`\0`)
+		}
+	case ircColour:
+		return joint, ircColourSize(rest)
 	case '^':
 		if oneOf(next, "@GHIJLM") || next == '[' && oneOf(at(rest, 2), `[](\`) {
 			char, size = rune(next-'@'), 2
@@ -198,6 +204,13 @@ func (r *reader) standInAt(i int) (char rune, size int) {
 		r.escEnd = i + size
 	}
 	return char, size
+}
+
+// startsValue tells the \0 of \0536-22-8145 from the start of an octal escape, as in \075536-22-8145.
+func startsValue(text string) bool {
+	const longestNumber = 48
+	found := (ssn | card | phone).in(text[:min(len(text), longestNumber)], "")
+	return slices.ContainsFunc(found, func(value span) bool { return value.start == 0 })
 }
 
 // opensCode reports whether the backtick at i is Markdown's, and not PowerShell's.

@@ -41,7 +41,7 @@ var layers = [noLayer]struct {
 	encodedWords:    {"?", deepestLayer - 6},
 	quotedPrintable: {"=", deepestLayer - 5},
 	webEscapes:      {"%&", deepestLayer - 4},
-	standIns:        {"#^`\\[\xe2\xef", deepestLayer - 3},
+	standIns:        {"#^`\\[\xe2\xef\x03", deepestLayer - 3},
 	querySpaces:     {"+", deepestLayer - 2},
 	markup:          {"<*_`\xc2\xe2", deepestLayer - 1},
 	doubtful:        {`=\`, deepestLayer},

@@ -73,6 +73,8 @@ func TestMarkupAndEscapesHideNothing(t *testing.T) {
 		{`\033[1mEMP-123456\e[0m \x1b[2K536-22-8145 \u001b[0m415-555-0142`, `\033[1m<employee:EMP-123456>\e[0m \x1b[2K<ssn:536-22-8145> \u001b[0m<phone:415-555-0142>`},
 		{"^[[31m536-22-8145 \u009b1m536-22-8145", "^[[31m<ssn:536-22-8145> \u009b1m<ssn:536-22-8145>"},
 		{"\x1b[1mFull name:\x1b[0m Ann Lee\n", "\x1b[1mFull name:\x1b[0m <name:Ann Lee>\n"},
+		{"\x0304536-22-8145\x03 \x0304,124242424242424242 \x034kim@acme.example\x03536-22-8145", "\x0304<ssn:536-22-8145>\x03 \x0304,12<card:4242424242424242> \x034<email:kim@acme.example>\x03<ssn:536-22-8145>"},
+		{`a\0536-22-8145\0899-22-8145\0kim@acme.example\0DE89370400440532013000\075536-22-8145`, `a\0<ssn:536-22-8145>\0<ssn:899-22-8145>\0<email:kim@acme.example>\0<iban:DE89370400440532013000>\075<ssn:536-22-8145>`},
 
 		{"?q=ssn%3D536-22-8145%20DE89370400440532013000", "?q=ssn%3D<ssn:536-22-8145>%20<iban:DE89370400440532013000>"},
 		{"?q=card%204242%204242%204242%204242&x", "?q=card%20<card:4242 4242 4242 4242>&x"},
@@ -87,6 +89,8 @@ func TestMarkupAndEscapesHideNothing(t *testing.T) {
 		{"<span>4242</span><span>4242</span><span>4242</span><span>4242</span>", "<span><card:4242424242424242></span>"},
 		{"<b>To</b><a href='?to=kim%40acme.example'>kim@acme.example</a><i>Next</i>", "<b>To</b><a href='?to=<email:kim@acme.example>'><email:kim@acme.example></a><i>Next</i>"},
 		{"<th>SSN</th><td>536228145</td><li><b>Full name:</b> Ann Lee</li>", "<th>SSN</th><td><ssn:536228145></td><li><b>Full name:</b> <name:Ann Lee></li>"},
+		{`<w:p><w:r><w:t>is 536-22</w:t></w:r><w:proofErr w:type="gramStart"/><w:r><w:rPr><w:b/></w:rPr><w:t>-8145</w:t></w:r></w:p>`, `<w:p><w:r><w:t>is <ssn:536-22-8145></w:t></w:r></w:p>`},
+		{"<a:p><a:r><a:t>kim@</a:t></a:r><a:r><a:t>acme.example</a:t></a:r></a:p><a:p><a:r><a:t>Next", "<a:p><a:r><a:t><email:kim@acme.example></a:t></a:r></a:p><a:p><a:r><a:t>Next"},
 		{"a ki\u00adm@acme.\u200bexample", "a <email:kim@acme.example>"},
 
 		{`a\n536-22-8145\tDE89370400440532013000\nkim@acme.example\r\nEMP-123456`, `a\n<ssn:536-22-8145>\t<iban:DE89370400440532013000>\n<email:kim@acme.example>\r\n<employee:EMP-123456>`},
@@ -112,7 +116,7 @@ func TestWhatOnlyLooksLikeAnEscapeIsNotDecoded(t *testing.T) {
 		"ssn=<ssn:201-22-8145> card=<card:4012888888881881> phone=<phone:2025550142> tel=<phone:202-555-0142> iban=<iban:DE89370400440532013000>",
 		"to=<email:24ann@acme.example> cc=<email:DEAN@acme.example>", "KEY=\n<ssn:536-22-8145>", "<email:_kim@acme.example>, <email:kim%corp@relay.example>",
 		`CORP\<email:nancy@acme.example> C:\Users\<email:tom@acme.example> C:\scans\<ssn:302-22-8145>.pdf`,
-		"`<email:nancy@acme.example>` or `<email:r2d2@acme.example>`", `corp\<email:alice@acme.example> C:\scans\<ssn:075-22-8145>.pdf`,
+		"`<email:nancy@acme.example>` or `<email:r2d2@acme.example>`", `corp\<email:alice@acme.example> C:\scans\<ssn:075-22-8145>.pdf C:\scans\<ssn:085-22-8145>.pdf`,
 		"[<email:mike@acme.example>] [<email:Kim@acme.example>]", "phone #<phone:0125550142>, #<phone:011 7946 0958>", "<ssn:536-22-8145>，１２",
 		"123  45  6789\n7  200  300  4000\n22  200  300  4000",
 		"card 4242 42** **** 4242, phone 415***0142, 200+300+4000, 415*555*0142, 536\t22\t8145, id=536_22_8145", "&#53622814; 100% <3 \x1b[38;5;208m",

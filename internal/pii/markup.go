@@ -1,12 +1,13 @@
 package pii
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-const esc = 0x1b
+const esc, ircColour = 0x1b, 0x03
 
 // joint takes the place of a terminal's code. It ends a word, and is itself
 // markup, so a value is found whether the code stands beside it or inside it.
@@ -42,6 +43,19 @@ func controlEnd(text string, i int) int {
 		return 0
 	}
 	return i + 1
+}
+
+// ircColourSize returns the size of a code such as ^C04 or ^C04,12, or 0 if it names no colour.
+func ircColourSize(text string) int {
+	colourEnd := func(i int) int { return digitsEnd(text[:min(len(text), i+2)], i) }
+	switch end := colourEnd(1); {
+	case end == 1:
+		return 0
+	case at(text, end) == ',' && isDigit(at(text, end+1)):
+		return colourEnd(end + 1)
+	default:
+		return end
+	}
 }
 
 // markupAt decodes tags, Markdown's emphasis and invisible characters.
@@ -87,6 +101,10 @@ func tag(text string) (char rune, size int) {
 }
 
 func isInline(name string) bool {
+	// Office documents split text into runs wherever its style or its editing history changes.
+	if prefix, local, _ := strings.Cut(name, ":"); local != "" && (prefix == "w" || prefix == "a" || prefix == "text") {
+		return !slices.Contains([]string{"p", "h", "br", "cr", "s", "tab", "line-break", "tc", "tr", "tbl"}, local)
+	}
 	var lowered [16]byte
 	switch string(appendLower(lowered[:0], name)) {
 	case "a", "abbr", "b", "bdi", "bdo", "big", "code", "del", "em", "font", "i", "ins", "kbd", "mark", "nobr", "s", "samp", "small",
