@@ -38,8 +38,10 @@ bench: build $(NEED_ENVOY)
 	go run ./e2e/bench $(BENCH)
 
 # The end-to-end tests build the binary themselves, which the test cache cannot see.
+# The race detector triples their time, so they have it in test-oldest.
 test: check-coverage $(NEED_ENVOY)
-	go test -race -count=1 ./...
+	go test -race -count=1 $$(go list ./... | grep -v '^toolpin/e2e')
+	go test -count=1 ./e2e/...
 
 test-short: check-coverage
 	go test -short ./...
@@ -54,7 +56,7 @@ test-full: test-oldest $(NEED_ENVOY)
 	go test -count=1 -p 1 -timeout 20m -tags full ./e2e/full/...
 
 test-oldest: .tools/bin/envoy-oldest
-	ENVOY="$(TOOLS)/envoy-oldest" go test -count=1 ./envoy ./e2e
+	ENVOY="$(TOOLS)/envoy-oldest" go test -race -count=1 ./envoy ./e2e
 
 test-all: test test-full
 
