@@ -19,6 +19,14 @@ func RelaxInput(doc strictjson.Value, token string, scope Scope, numeric func(na
 	return r.result()
 }
 
+// RelaxInputWithoutSiblings is [RelaxInput] for a server that is sent no siblings.
+func RelaxInputWithoutSiblings(doc strictjson.Value, token string, scope Scope, numeric func(name string) bool) string {
+	r := newRelaxer(doc, token, numeric)
+	r.visit(doc, scope, false)
+	clear(r.siblings)
+	return r.result()
+}
+
 // RelaxOutput returns an output schema that a valid result still fits once any of its strings,
 // numbers and undeclared keys match the pattern token. It returns "" if nothing changes.
 func RelaxOutput(doc strictjson.Value, token string) string {
@@ -40,8 +48,8 @@ func RelaxOutput(doc strictjson.Value, token string) string {
 // A relaxer edits subschemas where they lie, so references to them still hold.
 type relaxer struct {
 	*resolver
-	// tokenSchema is the subschema that a token fits.
-	tokenSchema string
+	// token is the pattern that a token matches.
+	token       string
 	numericName func(name string) bool
 	visited     map[relaxVisit]bool
 	// widened holds the subschemas that take a token, and whether they do so in place of a number.
@@ -62,7 +70,7 @@ type relaxVisit struct {
 
 func newRelaxer(doc strictjson.Value, token string, numeric func(string) bool) *relaxer {
 	return &relaxer{
-		resolver: newResolver(doc), tokenSchema: `{"type":"string","pattern":` + strictjson.Quote(token) + `}`, numericName: numeric,
+		resolver: newResolver(doc), token: token, numericName: numeric,
 		visited: map[relaxVisit]bool{}, widened: map[strictjson.Value]bool{}, loosened: map[strictjson.Value]bool{},
 		siblings: map[strictjson.Value][]string{},
 	}
@@ -88,7 +96,7 @@ func (r *relaxer) visit(v strictjson.Value, scope Scope, numeric bool) (takes bo
 		takes = r.descend(v, keyword, member, scope, numeric) || takes
 	}
 	// A header's value must have one primitive type.
-	forNumber := numeric && isNumeric(v) && !v.Get("x-mcp-header").Exists()
+	forNumber := numeric && isNumeric(v) && !isHeader(v)
 	untyped := !v.Get("type").IsSet() && !v.Get("properties").Exists() && (!hasInPlace || v.HasAny(textKeywords...))
 	isText := hasType(v, "string")
 	if scope.covered && (forNumber || untyped || isText) {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -8,7 +9,12 @@ import (
 	"toolpin/internal/strictjson"
 )
 
-var textKeywords = []string{"pattern", "format", "enum", "const", "minLength", "maxLength"}
+var (
+	textKeywords = []string{"pattern", "format", "enum", "const", "minLength", "maxLength"}
+	// typeKeywords go together, since Ajv refuses a schema that has `nullable` without `type`.
+	typeKeywords   = []string{"type", "nullable"}
+	scalarKeywords = slices.Concat(typeKeywords, textKeywords, []string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"})
+)
 
 const siblingSchema = `{"type":"string","description":"Set by the gateway. Leave it out."}`
 
@@ -54,31 +60,87 @@ func (r *relaxer) edit(v strictjson.Value, patch *strictjson.Patch) {
 			patch.Set(v, sibling, siblingSchema)
 		}
 	}
-	if forNumber, widened := r.widened[v]; widened && (forNumber || v.HasAny(textKeywords...)) {
-		alternatives = append(alternatives, r.widen(v, forNumber, patch))
+	switch {
+	case r.splits(v):
+		alternatives = append(alternatives, r.split(v, patch))
+	case r.refusesToken(v):
+		r.widenHeader(v, patch)
 	}
 	r.require(v, alternatives, patch)
 }
 
-// widen takes the keywords that a token would break out of v, and returns them and
-// the token as two alternatives. `type` stays, which keeps an x-mcp-header valid.
-func (r *relaxer) widen(v strictjson.Value, forNumber bool, patch *strictjson.Patch) string {
+func isHeader(v strictjson.Value) bool { return v.Get("x-mcp-header").Exists() }
+
+// refusesToken reports whether v is to take a token, and has a keyword that a token would break.
+func (r *relaxer) refusesToken(v strictjson.Value) bool {
+	forNumber, widened := r.widened[v]
+	return widened && (forNumber || v.HasAny(textKeywords...))
+}
+
+// splits reports whether v becomes two alternatives. A header cannot, since clients drop a tool whose header has no `type`.
+func (r *relaxer) splits(v strictjson.Value) bool { return r.refusesToken(v) && !isHeader(v) }
+
+// split takes what v says of a scalar out of it, and returns that and the token as two alternatives.
+func (r *relaxer) split(v strictjson.Value, patch *strictjson.Patch) string {
 	var keywords []string
 	for keyword, member := range v.Members() {
-		if slices.Contains(textKeywords, keyword) || keyword == "type" {
+		if slices.Contains(scalarKeywords, keyword) {
 			keywords = append(keywords, strictjson.Quote(keyword)+":"+member.Raw())
-			if keyword != "type" || forNumber {
-				patch.Remove(member)
-			}
+			patch.Remove(member)
 		}
 	}
-	return "[{" + strings.Join(keywords, ",") + "}," + r.tokenSchema + "]"
+	return "[{" + strings.Join(keywords, ",") + `},{"type":"string","pattern":` + strictjson.Quote(r.token) + "}]"
+}
+
+// widenHeader puts the alternatives into one pattern, and drops the keywords that no pattern can stand for.
+func (r *relaxer) widenHeader(v strictjson.Value, patch *strictjson.Patch) {
+	own := patternOfText(v)
+	for _, keyword := range textKeywords {
+		patch.Remove(v.Get(keyword))
+	}
+	if own != "" {
+		patch.Set(v, "pattern", strictjson.Quote(own+"|"+r.token))
+	}
+}
+
+// patternOfText returns a pattern that every string valid under v matches, or "".
+func patternOfText(v strictjson.Value) string {
+	var listed []string
+	for _, value := range append(slices.Collect(v.Get("enum").Elements()), v.Get("const")) {
+		if value.Kind() == strictjson.String {
+			listed = append(listed, regexp.QuoteMeta(value.Text()))
+		}
+	}
+	if len(listed) == 0 {
+		return v.Get("pattern").Text()
+	}
+	return "^(?:" + strings.Join(listed, "|") + ")$"
+}
+
+// takesAnyOf reports whether v can be given an anyOf. Anthropic's strict mode refuses one beside `type`, so that must be able to go.
+func (r *relaxer) takesAnyOf(v strictjson.Value) bool {
+	if v.Get("anyOf").IsSet() {
+		return false
+	}
+	if !v.Get("type").Exists() || r.splits(v) {
+		return true
+	}
+	for branch := range v.Get("oneOf").Elements() {
+		if !branch.HasAny("type", "const", "enum", "$ref") {
+			return false
+		}
+	}
+	// MCP wants `type` at the root.
+	return v != r.root && !isHeader(v)
 }
 
 // require makes v demand one of each list of alternatives. allOf, which OpenAI's
-// strict mode refuses, is used only where anyOf is taken.
+// strict mode refuses, is used only where anyOf cannot be.
 func (r *relaxer) require(v strictjson.Value, lists []string, patch *strictjson.Patch) {
-	if len(lists) > 0 && !v.Get("anyOf").IsSet() {
+	if len(lists) > 0 && r.takesAnyOf(v) {
+		for _, keyword := range typeKeywords {
+			patch.Remove(v.Get(keyword))
+		}
 		patch.Set(v, "anyOf", lists[0])
 		lists = lists[1:]
 	}
@@ -112,7 +174,7 @@ func (r *relaxer) redirect(ref string) string {
 		}
 		if r.loosened[holder] {
 			moved[i] = "anyOf"
-			if holder.Get("anyOf").IsSet() {
+			if !r.takesAnyOf(holder) {
 				moved[i] = "allOf/" + strconv.Itoa(holder.Get("allOf").Len()) + "/anyOf"
 			}
 		}

@@ -54,7 +54,11 @@ func (p *Policy) Rewrite(tool strictjson.Value, digest string, grant Grant) stri
 func (p *Policy) relax(tool strictjson.Value, grant Grant) schemas {
 	rewritten := schemas{output: schema.RelaxOutput(tool.Get("outputSchema"), tokenPattern)}
 	if len(grant.Classes) > 0 {
-		rewritten.input = schema.RelaxInput(tool.Get("inputSchema"), tokenPattern, schema.NewScope(grant.Fields), func(name string) bool {
+		relaxInput := schema.RelaxInput
+		if p.strip {
+			relaxInput = schema.RelaxInputWithoutSiblings
+		}
+		rewritten.input = relaxInput(tool.Get("inputSchema"), tokenPattern, schema.NewScope(grant.Fields), func(name string) bool {
 			return len(grant.Fields) > 0 || slices.ContainsFunc(grant.Classes, func(class string) bool {
 				return class == p.fields.classOf(name) || setOf(class)&hintBefore(name, "") != 0
 			})

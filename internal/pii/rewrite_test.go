@@ -150,6 +150,83 @@ func checkAcceptable(t *testing.T, name string, before, after strictjson.Value) 
 	if !reflect.DeepEqual(schema.Mirrors(before), schema.Mirrors(after)) {
 		t.Errorf("%s: the headers changed", name)
 	}
+	checkShape(t, name, before, after)
+}
+
+// refusedShapes tells, by the name of a shape that a client or a model's API refuses, whether an object has it.
+var refusedShapes = map[string]func(strictjson.Value) bool{
+	"anyOf beside type": func(v strictjson.Value) bool {
+		return v.Get("anyOf").Kind() == strictjson.Array && v.Get("type").Exists()
+	},
+	"nullable without type": func(v strictjson.Value) bool { return v.Get("nullable").IsTrue() && !v.Get("type").Exists() },
+	"a header without type": func(v strictjson.Value) bool { return v.Get("x-mcp-header").Exists() && !v.Get("type").Exists() },
+	"oneOf":                 func(v strictjson.Value) bool { return v.Get("oneOf").Kind() == strictjson.Array },
+}
+
+func checkShape(t *testing.T, name string, before, after strictjson.Value) {
+	for shape, has := range refusedShapes {
+		if countObjects(after, has) > countObjects(before, has) {
+			t.Errorf("%s gains %s: %s", name, shape, shown(after.Raw()))
+		}
+	}
+}
+
+func countObjects(v strictjson.Value, has func(strictjson.Value) bool) (n int) {
+	if has(v) {
+		n++
+	}
+	for _, member := range v.Members() {
+		n += countObjects(member, has)
+	}
+	for element := range v.Elements() {
+		n += countObjects(element, has)
+	}
+	return n
+}
+
+func TestStripListsNoSiblings(t *testing.T) {
+	strip, withSiblings := *full, 0
+	strip.strip = true
+	for _, tool := range corpus(t) {
+		filled := parse(full.Rewrite(tool, "", everything))
+		var patch strictjson.Patch
+		withSiblings += countObjects(filled, func(v strictjson.Value) bool {
+			for key, member := range v.Members() {
+				if schema.IsSibling(key) {
+					patch.Remove(member)
+				}
+			}
+			return !patch.Empty()
+		})
+		if got := parse(strip.Rewrite(tool, "", everything)); !reflect.DeepEqual(got.Any(), patch.Reparse(filled).Any()) {
+			t.Fatalf("%s is not what `fill` lists, less the siblings: %s", tool.Get("name").Text(), shown(got.Raw()))
+		}
+	}
+	if withSiblings == 0 {
+		t.Error("`fill` lists no sibling either")
+	}
+}
+
+func TestRelaxedShapes(t *testing.T) {
+	for _, c := range []struct{ before, after string }{
+		{`{"type":"string","format":"email","title":"To"}`, `{"title":"To","anyOf":[{"type":"string","format":"email"},TOKEN]}`},
+		{`{"type":"string","nullable":true,"maxLength":3}`, `{"anyOf":[{"type":"string","nullable":true,"maxLength":3},TOKEN]}`},
+		{`{"type":"integer","nullable":true,"minimum":1}`, `{"anyOf":[{"type":"integer","nullable":true,"minimum":1},TOKEN]}`},
+		{`{"type":"string","x-mcp-header":"A","pattern":"^a$","maxLength":1}`, `{"type":"string","x-mcp-header":"A","pattern":"^a$|PATTERN"}`},
+		{`{"type":"string","x-mcp-header":"A","enum":["a.b","c"]}`, `{"type":"string","x-mcp-header":"A","pattern":"^(?:a\\.b|c)$|PATTERN"}`},
+		{`{"type":"string","x-mcp-header":"A","const":"c"}`, `{"type":"string","x-mcp-header":"A","pattern":"^(?:c)$|PATTERN"}`},
+		{`{"type":"string","x-mcp-header":"A","format":"email"}`, `{"type":"string","x-mcp-header":"A"}`},
+		{`{"type":"string","oneOf":[{"const":"a"}]}`, `{"anyOf":[{"anyOf":[{"const":"a"},TOKEN]}]}`},
+		{`{"type":"object","nullable":true,"oneOf":[{"type":"object"}]}`, `{"anyOf":[{"type":"object"}]}`},
+		{`{"type":"object","oneOf":[{"required":["a"]}]}`, `{"type":"object","allOf":[{"anyOf":[{"required":["a"]}]}]}`},
+	} {
+		tool := parse(`{"inputSchema":{"type":"object","properties":{"a":` + c.before + `}}}`)
+		got := parse(full.Rewrite(tool, "", Grant{Classes: []string{"ssn"}, Fields: []string{"a"}})).Get("inputSchema").Get("properties").Get("a")
+		want := strings.NewReplacer("TOKEN", `{"type":"string","pattern":"`+tokenPattern+`"}`, "PATTERN", tokenPattern).Replace(c.after)
+		if !reflect.DeepEqual(got.Any(), parse(want).Any()) {
+			t.Errorf("%s became\n%s, want\n%s", c.before, got.Raw(), want)
+		}
+	}
 }
 
 // The official test suite uses every keyword, in ways that no real server does.
@@ -168,6 +245,7 @@ func TestSuiteStaysValidAndAdmitsSealedResults(t *testing.T) {
 					continue
 				}
 				tool := parse(full.Rewrite(encoded(map[string]any{"inputSchema": doc, "outputSchema": doc}), "", everything))
+				checkShape(t, group.Get("description").Text(), encoded(doc), tool.Get("inputSchema"))
 				input, inputErr := schema.Compile(tool.Get("inputSchema"), schema.Options{})
 				output, outputErr := schema.Compile(tool.Get("outputSchema"), schema.Options{})
 				if inputErr != nil || outputErr != nil {
