@@ -21,6 +21,9 @@ const (
 	Tool         Kind = "tool"
 	Prompt       Kind = "prompt"
 	Instructions Kind = "instructions"
+	// A Skill and an App are named by their URIs.
+	Skill Kind = "skill"
+	App   Kind = "app"
 )
 
 // Key names a pin.
