@@ -103,9 +103,9 @@ func (r *roster) inTurn(ctx context.Context, work func() error) error {
 	}
 }
 
-// Flush saves what was seen while the store was down. With nothing to save it does not touch the store.
+// Flush saves what was seen while the store was down, and what is due of each [Presence]. With nothing to save it does not touch the store.
 func (r *Registry) Flush(ctx context.Context) error {
-	return together(r.all(), func(r *roster) error { return errors.Join(r.catchUp(ctx), r.flush(ctx)) })
+	return together(r.all(), func(r *roster) error { return errors.Join(r.catchUp(ctx), r.flush(ctx), r.flushRegisters(ctx)) })
 }
 
 func (r *roster) flush(ctx context.Context) error {

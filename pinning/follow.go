@@ -33,12 +33,12 @@ func (r *Registry) Reload(ctx context.Context, keys []string) error {
 func serverOf(storeKey string) (server string, ours bool) {
 	prefix, rest, _ := strings.Cut(storeKey, "/")
 	server, _, _ = strings.Cut(rest, "/")
-	return strings.Clone(server), prefix+"/" == PinPrefix || prefix+"/" == BaselinePrefix
+	return strings.Clone(server), prefix+"/" == PinPrefix || prefix+"/" == BaselinePrefix || prefix+"/" == ListedPrefix
 }
 
 // reloadAll reads twice. The first reading only finds the servers, since one outside a server's turn can be older than its last commit.
 func (r *Registry) reloadAll(ctx context.Context) error {
-	for _, prefix := range []string{BaselinePrefix, PinPrefix} {
+	for _, prefix := range []string{BaselinePrefix, PinPrefix, ListedPrefix} {
 		entries, err := r.store.Scan(ctx, prefix)
 		if err != nil {
 			return fmt.Errorf("load pins: %w", err)
@@ -49,7 +49,9 @@ func (r *Registry) reloadAll(ctx context.Context) error {
 		}
 	}
 	return together(r.all(), func(r *roster) error {
-		return r.inTurn(ctx, func() error { return r.scan(ctx, BaselinePrefix+r.server+"/", serverPrefix(r.server)) })
+		return r.inTurn(ctx, func() error {
+			return r.scan(ctx, BaselinePrefix+r.server+"/", serverPrefix(r.server), ListedPrefix+r.server+"/")
+		})
 	})
 }
 

@@ -16,7 +16,7 @@ const (
 // Change is one change to a pin, for the journal.
 type Change struct {
 	Key
-	// Action is "baseline", "observe", "accept", "approve", "reject" or "revoke".
+	// Action is "baseline", "observe", "accept", "approve", "reject", "revoke" or "forget".
 	// "evict" drops a pending pin or a version's text, at the limit that Flag names.
 	// "keep" brings back drift or a rejection that an import took from the store.
 	// "abandon" follows a change that was journalled and that the store did not confirm.

@@ -136,7 +136,7 @@ func (o *observer) version(s *Sighting, facts, view *Pin, twice bool, seen *obse
 // grant approves v if the baseline or pins.accept may.
 func (o *observer) grant(s *Sighting, v *Version, view *Pin, twice bool, change *Change) bool {
 	unruled := view == nil || view.isOnlyPending()
-	switch first := o.adopts && unruled && !o.holds(s); {
+	switch first := o.adopts && unruled && !o.facts(change.Key).wasForgotten() && !o.holds(s); {
 	case first && o.obstacle != "":
 		change.Decision.Reason, v.Decision.Reason = o.obstacle, o.obstacle
 	case first:

@@ -100,7 +100,9 @@ func TestLargeDriftIsSavedInParts(t *testing.T) {
 	r := openRig(t, watched{newStore(t), func(tx store.Tx) {
 		mu.Lock()
 		defer mu.Unlock()
-		sizes = append(sizes, len(tx.Writes))
+		if !strings.HasPrefix(tx.Writes[0].Key, ListedPrefix) {
+			sizes = append(sizes, len(tx.Writes))
+		}
 	}})
 	r.list(a1)
 	r.list(manyTools(6, "large", strings.Repeat("x", partBytes/3))...)

@@ -3,6 +3,7 @@ package pinning
 import (
 	"slices"
 	"sync/atomic"
+	"time"
 )
 
 // An observation is what one entry of a listing says about its pin. It can be
@@ -19,7 +20,9 @@ type observation struct {
 	// serves is false for all but the last entry of a name that is listed twice.
 	serves bool
 	// revokes says that a revocation comes back, with the version if there is one.
-	revokes    bool
+	revokes bool
+	// forgets, if set, is the time of a forgetting that comes back. Such an observation says nothing else.
+	forgets    time.Time
 	journalled atomic.Bool
 }
 
@@ -28,6 +31,11 @@ func (o *observation) isNews() bool { return o.Action != "" }
 // apply returns the pin after the observation. It never undoes a ruling that the observation did not see.
 func (o *observation) apply(before *Pin) *Pin {
 	pin, learnt := before.edited(o.Key), false
+	if !o.forgets.IsZero() {
+		pin.forgetUpTo(o.forgets)
+		pin.remember(&o.Change)
+		return pin
+	}
 	if held := pin.Version(o.Digest); o.version != nil && held.ruling() == o.replaces {
 		learnt = true
 		if o.version.Ruling == o.replaces {
@@ -57,6 +65,6 @@ func (o *observation) apply(before *Pin) *Pin {
 // after returns unsaved with o at its end, less what o makes redundant, so that a server that alternates cannot grow it.
 func (o *observation) after(unsaved []*observation) []*observation {
 	return append(slices.DeleteFunc(slices.Clone(unsaved), func(old *observation) bool {
-		return o.serves && old.version == nil && !old.revokes && (o.isNews() || !old.isNews())
+		return o.serves && old.version == nil && !old.revokes && old.forgets.IsZero() && (o.isNews() || !old.isNews())
 	}), o)
 }

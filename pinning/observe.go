@@ -27,6 +27,8 @@ type Listing struct {
 	FromSync bool
 	// Cursor and NextCursor are "" for none. MCP's empty cursor is valid, so the caller spells them with quotes.
 	Cursor, NextCursor string
+	// Caller tells apart those whom the server may show different definitions. It is stored, so it must be short and no secret.
+	Caller string
 	// FirstUse says that the baseline is approved, unless the lock file names the server.
 	FirstUse bool
 	// Restored says that the store came from a backup. That may lack pins, so nothing is trusted for being first.
@@ -37,6 +39,7 @@ type Listing struct {
 
 	// cramped says that the store has no room for the page's news, so that only drift is taken from it, by digest.
 	cramped bool
+	arrived time.Time
 }
 
 // InstructionsOf returns the entries of a listing of instructions: the one given, unless it has no text.
@@ -60,6 +63,8 @@ func (r *Registry) Observe(ctx context.Context, l *Listing) ([]Sighting, error) 
 
 func (r *roster) observe(ctx context.Context, l *Listing) (sightings []Sighting, err error) {
 	sightings = make([]Sighting, len(l.Entries))
+	l.arrived = r.attendance.tick()
+	defer r.attendance.note(l, sightings)
 	routine := !r.mayAdvanceBaseline(l)
 	for i, entry := range l.Entries {
 		var same bool
@@ -216,10 +221,20 @@ func (r *roster) saveListing(ctx context.Context, l *Listing, sightings []Sighti
 			return err
 		}
 	}
-	return r.transact(ctx, func(d *delta) error {
+	err := r.transact(ctx, func(d *delta) error {
 		d.interpret(l, sightings, true)
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	// A review on any replica needs to know what the news has replaced. After a failure, [Registry.Flush] tries again.
+	for i := range sightings {
+		sightings[i].Pin = r.slot(l.key(&sightings[i])).view
+	}
+	r.attendance.note(l, sightings)
+	_ = r.saveRegisters(ctx)
+	return nil
 }
 
 func (r *roster) evict(ctx context.Context, l *Listing, sightings []Sighting) error {

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Kind is what a definition defines.
@@ -61,6 +62,8 @@ type Pin struct {
 	Images []string `json:"images,omitempty"`
 	// NewImage is the server's image, if the pin's approvals are all for others. It is never stored.
 	NewImage string `json:"newImage,omitempty"`
+	// Forgotten is when an operator last forgot the pin. No baseline approves it after that.
+	Forgotten time.Time `json:"forgotten,omitzero"`
 	// History holds the last changes, oldest first.
 	History []Event `json:"history,omitempty"`
 }

@@ -17,7 +17,7 @@ const journalDelay = time.Second
 // unknownDigest stands for a definition of which nothing is known but that it was not approved.
 const unknownDigest Digest = "unknown"
 
-// Recall puts in force the drift, rejections, revocations and retirements among changes that the store has forgotten, for
+// Recall puts in force the drift, rejections, revocations, retirements and forgettings among changes that the store has forgotten, for
 // [Registry.Flush] to save. Changes come oldest first, and one that the pin has, or has since overruled, does nothing.
 // A change without a name is drift of any of its server's pins, which lasts until each is listed again.
 func (r *Registry) Recall(changes []Change) {
@@ -57,6 +57,9 @@ func recollect(changes []Change) (all []recollection) {
 				refuse(Change{Key: c.Key, Action: "reject", Digest: digest, Decision: c.Decision})
 			}
 			delete(approved, c.Key)
+		case actionForget:
+			delete(approved, c.Key)
+			all = append(all, recollection{Change: c})
 		case "approve", "baseline":
 			for _, i := range refusals[c.Key] {
 				all[i].overruled = all[i].overruled || all[i].Action == "revoke" || all[i].Digest == c.Digest
@@ -100,7 +103,14 @@ func (s *slot) lacks(c recollection) (lacking []*observation) {
 			lacking = append(lacking, &observation{Change: Change{Digest: v.Digest}, version: &refused, revokes: revokes})
 		}
 	}
+	if s.facts.wasForgotten() && at.Before(s.facts.Forgotten) {
+		return nil
+	}
 	switch c.Action {
+	case actionForget:
+		if s.facts.lacksForgetting(at) {
+			lacking = append(lacking, &observation{forgets: at})
+		}
 	case "revoke":
 		// An approval ends a revocation, and lets the lock file count again.
 		ended := p.hasSince(at, "approve")
@@ -130,7 +140,7 @@ func (s *slot) lacks(c recollection) (lacking []*observation) {
 			lacking[0].serves = true
 		}
 	case "observe", actionKeep:
-		if c.To == Approved || p.State() != Approved || p.hasSince(at, "approve", "reject", "accept") {
+		if c.Digest == "" || c.To == Approved || p.State() != Approved || p.hasSince(at, "approve", "reject", "accept") {
 			break
 		}
 		o := &observation{Change: Change{Digest: c.Digest}, serves: true}

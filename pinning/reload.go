@@ -31,7 +31,7 @@ func markOf(version uint64, value []byte) mark {
 func (r *roster) fetch(ctx context.Context, keys []string) error {
 	folders := map[string][]string{}
 	for _, key := range keys {
-		if strings.HasPrefix(key, PinPrefix) || strings.HasPrefix(key, BaselinePrefix) {
+		if _, ours := serverOf(key); ours {
 			folder := key[:strings.LastIndexByte(key, '/')+1]
 			folders[folder] = append(folders[folder], key)
 		}
@@ -92,6 +92,10 @@ func (r *roster) absorb(entries []store.Entry) (failure error) {
 		next := markOf(e.Version, e.Value)
 		switch {
 		case next.sum == r.marks[e.Key].sum:
+			r.mark(e.Key, next)
+			continue
+		case strings.HasPrefix(e.Key, ListedPrefix):
+			r.attendance.absorb(e)
 			r.mark(e.Key, next)
 			continue
 		case e.Version == 0:

@@ -18,7 +18,7 @@ func (p *Pin) follows(old *Pin) bool {
 }
 
 // forgotten returns the observations that bring back what old held against a
-// server and restored lacks: drift, rejections, a revocation and retirements. No approval comes back.
+// server and restored lacks: drift, rejections, a revocation, retirements and a forgetting. No approval comes back.
 func (s *Settings) forgotten(old, restored *Pin) (kept []*observation) {
 	if restored.follows(old) {
 		return nil
@@ -27,6 +27,9 @@ func (s *Settings) forgotten(old, restored *Pin) (kept []*observation) {
 		o.Change = s.keeping(restored, o.Digest)
 		o.To = s.view(o.Key, o.apply(restored)).State()
 		restored, kept = o.apply(restored), append(kept, o)
+	}
+	if old.Forgotten.After(restored.Forgotten) {
+		keep(&observation{forgets: old.Forgotten})
 	}
 	for _, v := range old.Versions {
 		held, served := restored.Version(v.Digest), v.Digest == old.Served
@@ -54,7 +57,7 @@ func (s *Settings) forgotten(old, restored *Pin) (kept []*observation) {
 	if old.Revoked && !restored.Revoked {
 		keep(&observation{Change: Change{Digest: old.Served}, revokes: true})
 	}
-	if restored.Served != old.Served && !restored.Approves(old.Served) {
+	if !old.isForgotten() && restored.Served != old.Served && !restored.Approves(old.Served) {
 		keep(&observation{Change: Change{Digest: old.Served}, serves: true})
 	}
 	return kept

@@ -49,7 +49,7 @@ func (p *Pin) isOnlyPending() bool {
 
 // places is what the pin counts toward limits.pinsPerServer. A rejection is kept for good, and so takes no place.
 func (p *Pin) places() int {
-	if p == nil || p.Newest(Refused) != nil && p.Newest(Accepted) == nil && p.Newest(byLock) == nil {
+	if p == nil || p.isForgotten() || p.Newest(Refused) != nil && p.Newest(Accepted) == nil && p.Newest(byLock) == nil {
 		return 0
 	}
 	return 1

@@ -1,6 +1,7 @@
 package pinning
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -38,7 +39,8 @@ type roster struct {
 	// missing holds the store keys that have vanished from the store.
 	missing map[string]bool
 
-	spellings spellings
+	spellings  spellings
+	attendance attendance
 }
 
 func newRoster(c *commons, server string, settings *Settings) *roster {
@@ -52,7 +54,7 @@ func newRoster(c *commons, server string, settings *Settings) *roster {
 
 // A slot is one pin in memory. Only settled changes once the registry holds it.
 type slot struct {
-	// saved is what the store holds, facts adds what is unsaved, and view adds the settings.
+	// saved is what the store holds, facts adds what is unsaved, and view adds the settings. A forgotten pin has no view.
 	saved, facts, view *Pin
 	unsaved            []*observation
 	// settled says that to be served the same digest again changes nothing.
@@ -93,7 +95,9 @@ func (r *roster) pins() ([]*Pin, *Settings) {
 	r.mu.RLock()
 	pins, settings := make([]*Pin, 0, len(r.slots)), r.settings
 	for _, s := range r.slots {
-		pins = append(pins, s.view)
+		if s.view != nil {
+			pins = append(pins, s.view)
+		}
 	}
 	r.mu.RUnlock()
 	slices.SortFunc(pins, func(a, b *Pin) int { return a.compare(b.Key) })
@@ -107,7 +111,7 @@ func (r *roster) place(key Key, saved *Pin, unsaved []*observation) {
 		old = &noSlot
 	}
 	// The pin's own key keeps no listing alive.
-	key = next.view.Key
+	key = cmp.Or(next.view, next.facts).Key
 	r.usage = r.usage.replacing(old.facts, next.facts)
 	r.slots[key] = next
 	delete(r.dirty, key)

@@ -102,6 +102,9 @@ func (s *Settings) stamp(key Key, d Decision) Decision {
 // view lays the settings over a pin's stored facts, which may be nil.
 func (s *Settings) view(key Key, facts *Pin) *Pin {
 	locked, image := s.Lock.all()[key], s.image(key.Server)
+	if locked == nil && facts.isForgotten() {
+		return nil
+	}
 	disowned := facts.last(func(v *Version) bool { return s.disowns(key, v) }) != nil
 	if locked == nil && !disowned && facts.last(isConditional) == nil && (facts == nil || facts.isFor(image)) {
 		return facts

@@ -15,6 +15,7 @@ import (
 const (
 	PinPrefix      = "pin/"
 	BaselinePrefix = "baseline/"
+	ListedPrefix   = "listed/"
 )
 
 const storedFormat = 1

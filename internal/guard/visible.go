@@ -34,6 +34,7 @@ func (v *Visit) Visible(page *Page, patch *strictjson.Patch) *decision.Denial {
 	}
 	f := filter{visit: v, page: page, patch: patch}
 	listing := pinning.Listing{Server: v.name, Kind: page.Kind, Entries: f.entries(), Requested: page.Requested, Cursor: page.Cursor, NextCursor: page.NextCursor}
+	listing.Caller = audienceOf(&v.caller)
 	sightings, err := v.guard.Observe(v.ctx, v.Snapshot, &listing)
 	v.LogFailure("save pins", err)
 	usable, d := f.usable(sightings)

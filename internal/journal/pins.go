@@ -48,7 +48,7 @@ const ReplacingApproval = "replace"
 func pinRecord(c *pinning.Change) audit.Record {
 	record := audit.Record{
 		Event: audit.Pin, Server: c.Server, Kind: string(c.Kind), Tool: c.Name, Digest: string(c.Digest), Detail: c.Flag,
-		Action: c.Action, From: cmp.Or(string(c.From), "unlisted"), To: string(c.To), Operator: c.Decision.By, Note: c.Decision.Reason,
+		Action: c.Action, From: cmp.Or(string(c.From), "unlisted"), To: cmp.Or(string(c.To), "unlisted"), Operator: c.Decision.By, Note: c.Decision.Reason,
 		Image: c.Decision.Image, Version: c.Decision.Version, ContractDigest: c.Decision.Contract, Changes: sentences(c.Differences),
 	}
 	if c.Decision.By != "" {

@@ -56,6 +56,7 @@ func NewCore(ctx context.Context, snapshot *guard.Snapshot, db *store.DB, j *jou
 func (c *Core) followReplicas() {
 	c.Store.Watch(pinning.PinPrefix, c.Pins.Reload)
 	c.Store.Watch(pinning.BaselinePrefix, c.Pins.Reload)
+	c.Store.Watch(pinning.ListedPrefix, c.Pins.Reload)
 	c.VirtualKeys.Follow(c.Store)
 	c.Blocks.Follow(c.Store)
 	c.Operators.Follow(c.Store)
