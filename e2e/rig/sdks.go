@@ -11,18 +11,36 @@ import (
 // SDKs returns a path in the folder that scripts/sdks.mk fills, for a test in e2e/full/NAME.
 func SDKs(t testing.TB, path string) string {
 	t.Helper()
-	root, err := filepath.Abs("../../../.tools/sdks")
+	return Installed(t, "sdks", path)
+}
+
+// Installed returns a path in a folder of .tools, for a test in e2e/full/NAME.
+func Installed(t testing.TB, folder, path string) string {
+	t.Helper()
+	root, err := filepath.Abs("../../../.tools/" + folder)
 	Must(t, err)
 	if _, err := os.Stat(filepath.Join(root, "installed")); err != nil {
-		t.Fatalf("%v: run `make .tools/sdks/installed`", err)
+		t.Fatalf("%v: run `make .tools/%s/installed`", err, folder)
 	}
 	return filepath.Join(root, path)
 }
 
+// Node runs a script that imports the SDKs. It is passed as text, so that its imports resolve from their folder.
+func Node(t testing.TB, script string, args ...string) *exec.Cmd {
+	cmd := exec.Command(SDKs(t, "node"), append([]string{"--input-type=module", "--eval", script}, args...)...)
+	cmd.Dir = SDKs(t, "")
+	return cmd
+}
+
+// Python runs a script that imports the SDK.
+func Python(t testing.TB, script string) *exec.Cmd {
+	return exec.Command(SDKs(t, "venv/bin/python"), "-c", script)
+}
+
 // Spawn starts a program that the test's end kills. If the test fails, it logs the program's stderr.
-func Spawn(t testing.TB, cmd *exec.Cmd) {
+func Spawn(t testing.TB, cmd *exec.Cmd) (stderr *Output) {
 	t.Helper()
-	stderr := new(Output)
+	stderr = new(Output)
 	cmd.Stderr = stderr
 	Must(t, cmd.Start())
 	t.Cleanup(func() {
@@ -31,6 +49,7 @@ func Spawn(t testing.TB, cmd *exec.Cmd) {
 			t.Logf("%s wrote:\n%s", filepath.Base(cmd.Path), stderr.String())
 		}
 	})
+	return stderr
 }
 
 // AwaitListener waits until an address accepts connections.

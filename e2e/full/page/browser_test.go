@@ -4,10 +4,8 @@
 package page_test
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"toolpin/e2e/rig"
+	"toolpin/e2e/rig/browser"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -29,12 +28,7 @@ type tab struct {
 
 func newTab(t testing.TB) tab {
 	t.Helper()
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium")), chromedp.StartTimeout(rig.Patience), chromedp.DisableGPU,
-		chromedp.Flag("disable-lcd-text", true), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))...)
-	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(closeTab)
+	ctx := browser.Start(t)
 	b, messages := tab{t, ctx, new(rig.Output)}, chromedp.Console(ctx)
 	go func() {
 		for m, err := range messages {
@@ -73,16 +67,12 @@ func (b tab) open(url string) {
 
 func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, rig.Patience)
-	defer cancel()
-	rig.Must(b.t, chromedp.Do(ctx, steps...))
+	browser.Do(b.ctx, b.t, steps...)
 }
 
 func (b tab) eval(expression string) string {
 	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("(async () => String(await ("+expression+")))()", chromedp.EvalAwaitPromise))
-	rig.Must(b.t, err)
-	return value
+	return browser.Eval(b.ctx, b.t, expression)
 }
 
 func (b tab) until(condition string) {

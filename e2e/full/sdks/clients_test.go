@@ -12,17 +12,18 @@ import (
 	"testing"
 
 	"toolpin/e2e/rig"
+	"toolpin/e2e/rig/drive"
 	"toolpin/internal/decision"
 )
 
 var wires = []wire{
-	{revision: oldest},
+	{revision: drive.Oldest},
 	{revision: "2025-03-26", duplex: true},
 	{revision: "2025-06-18", json: true},
 	{revision: "2025-11-25", elicits: true},
-	{revision: newest, elicits: true},
-	{revision: newest, duplex: true},
-	{revision: newest, json: true},
+	{revision: drive.Newest, elicits: true},
+	{revision: drive.Newest, duplex: true},
+	{revision: drive.Newest, json: true},
 }
 
 // A story is one session with the crm, in which the client meets all that toolpin can do to it.
@@ -49,11 +50,11 @@ var chapters = []func(*story){
 
 func TestClientsReadEachDenialAndCarryOn(t *testing.T) {
 	t.Parallel()
-	for _, sdk := range sdks {
-		t.Run(sdk.name, func(t *testing.T) {
+	for _, sdk := range drive.SDKs {
+		t.Run(sdk.Name, func(t *testing.T) {
 			t.Parallel()
 			for _, w := range wires {
-				if w.revision <= sdk.newest {
+				if w.revision <= sdk.Newest {
 					t.Run(w.String(), func(t *testing.T) { newStory(t, sdk, w).tell() })
 				}
 			}
@@ -61,7 +62,7 @@ func TestClientsReadEachDenialAndCarryOn(t *testing.T) {
 	}
 }
 
-func newStory(t *testing.T, sdk sdk, w wire) *story {
+func newStory(t *testing.T, sdk drive.SDK, w wire) *story {
 	s := &story{wire: w, crm: newCRM(t, w)}
 	// The contracts come by a reload. With their timeouts, `run` would start in full duplex.
 	options := rig.Options{Config: rig.Config("limits: {requestBytes: 65536}", ""), Flags: []string{fmt.Sprint("--full-duplex=", w.duplex)}}
@@ -71,7 +72,7 @@ func newStory(t *testing.T, sdk sdk, w wire) *story {
 		t.Fatal("the config is refused")
 	}
 	s.tap = newTap(t, s.toolpin.URL)
-	s.session = session{t: t, client: sdk.start(t), server: s.crm.Server, revision: w.revision}
+	s.session = session{t: t, client: sdk.Start(t), server: s.crm.Server, revision: w.revision}
 	return s
 }
 
@@ -80,14 +81,14 @@ func configWith(top, server string) string {
 }
 
 func (s *story) tell() {
-	s.client.must(s.t, connect(s.tap.url, s.revision, s.wire.elicits))
+	s.client.Must(s.t, drive.Connect(s.tap.url, s.revision, s.wire.elicits))
 	s.lists("echo", "forbidden")
 	s.carriesOn()
 	for _, chapter := range chapters {
 		chapter(s)
 		s.carriesOn()
 	}
-	s.client.must(s.t, step{Op: "close"})
+	s.client.Must(s.t, drive.Step{Op: "close"})
 	s.leftNoTrace()
 	s.metEveryReason()
 }
@@ -96,7 +97,7 @@ func (s *story) tell() {
 func (s *story) lists(shown string, hidden ...string) {
 	s.t.Helper()
 	var names []string
-	for _, tool := range s.client.must(s.t, step{Op: "list"}).read().Tools {
+	for _, tool := range s.client.Must(s.t, drive.Step{Op: "list"}).Read().Tools {
 		names = append(names, tool.Name)
 	}
 	if !slices.Contains(names, shown) || slices.ContainsFunc(hidden, func(name string) bool { return slices.Contains(names, name) }) {
@@ -106,7 +107,7 @@ func (s *story) lists(shown string, hidden ...string) {
 
 func (s *story) carriesOn() {
 	s.t.Helper()
-	if a, _ := s.allows(call("echo", `{"text":"still here"}`)); a.read().StructuredContent["text"] != "still here" {
+	if a, _ := s.allows(drive.Call("echo", `{"text":"still here"}`)); a.Read().StructuredContent["text"] != "still here" {
 		s.t.Fatalf("after %v, a call got: %s", s.reasons, a)
 	}
 }
@@ -114,7 +115,7 @@ func (s *story) carriesOn() {
 // sameJSON requires that two JSON texts have the same value.
 func (s *story) sameJSON(got json.RawMessage, want string) {
 	s.t.Helper()
-	if sorted(s.t, got) != sorted(s.t, []byte(want)) {
+	if drive.Sorted(s.t, got) != drive.Sorted(s.t, []byte(want)) {
 		s.t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -130,7 +131,7 @@ func (s *story) metEveryReason() {
 		met = append(met, row[1])
 	}
 	for _, reason := range decision.Reasons {
-		if !slices.Contains(met, string(reason)) && (reason != decision.HeaderMismatch || s.revision == newest) {
+		if !slices.Contains(met, string(reason)) && (reason != decision.HeaderMismatch || s.revision == drive.Newest) {
 			s.t.Errorf("the client never met %s, only %s", reason, strings.Join(s.reasons, ", "))
 		}
 	}

@@ -8,38 +8,39 @@ import (
 	"strings"
 
 	"toolpin/e2e/rig"
+	"toolpin/e2e/rig/drive"
 )
 
 const proposal = `{"text":"new address"}`
 
 func (s *story) confirmation() {
-	if s.wire.elicits && s.revision == newest {
+	if s.wire.elicits && s.revision == drive.Newest {
 		s.confirmationByUser()
 		return
 	}
-	for _, tool := range s.client.must(s.t, step{Op: "list"}).read().Tools {
+	for _, tool := range s.client.Must(s.t, drive.Step{Op: "list"}).Read().Tools {
 		if _, offered := tool.InputSchema.Properties["_confirm"]; offered != (tool.Name == "update") {
 			s.t.Errorf("%s lists the properties %v", tool.Name, tool.InputSchema.Properties)
 		}
 	}
-	code := s.handed(s.denies(call("update", proposal), "confirmation_required"), "code")
-	s.denies(call("update", fmt.Sprintf(`{"text":"other","_confirm":%q}`, code)), "confirmation_required")
-	confirmed := call("update", fmt.Sprintf(`{"text":"new address","_confirm":%q}`, code))
+	code := s.handed(s.denies(drive.Call("update", proposal), "confirmation_required"), "code")
+	s.denies(drive.Call("update", fmt.Sprintf(`{"text":"other","_confirm":%q}`, code)), "confirmation_required")
+	confirmed := drive.Call("update", fmt.Sprintf(`{"text":"new address","_confirm":%q}`, code))
 	_, seen := s.allows(confirmed)
 	s.sameJSON(seen.Params.Arguments, proposal)
 	s.denies(confirmed, "confirmation_required")
 }
 
 func (s *story) confirmationByUser() {
-	answering := func(user string) step {
-		st := call("update", proposal)
+	answering := func(user string) drive.Step {
+		st := drive.Call("update", proposal)
 		st.User = json.RawMessage(user)
 		return st
 	}
 	declined := s.denies(answering(`{"action":"decline"}`), "confirmation_required")
 	cancelled := s.denies(answering(`{"action":"cancel"}`), "confirmation_required")
 	accepted, seen := s.allows(answering(`{"action":"accept","content":{}}`))
-	for _, a := range []answer{declined, cancelled, accepted} {
+	for _, a := range []drive.Answer{declined, cancelled, accepted} {
 		if len(a.Asked) != 1 || !strings.Contains(a.Asked[0], "new address") {
 			s.t.Errorf("the user was asked %q", a.Asked)
 		}
@@ -51,25 +52,25 @@ func (s *story) confirmationByUser() {
 }
 
 // handed returns a field of a denial's data, and requires that a model can also read it in the text.
-func (s *story) handed(a answer, field string) string {
+func (s *story) handed(a drive.Answer, field string) string {
 	s.t.Helper()
-	value, _ := a.read().Meta.Denial[field].(string)
-	if value == "" || !strings.Contains(a.read().text(), value) {
+	value, _ := a.Read().Meta.Denial[field].(string)
+	if value == "" || !strings.Contains(a.Read().Text(), value) {
 		s.t.Fatalf("the denial does not give its %s: %s", field, a)
 	}
 	return value
 }
 
 func (s *story) approval() {
-	refund := call("refund", proposal)
+	refund := drive.Call("refund", proposal)
 	s.toolpin.Do("approvals", "approve", s.handed(s.denies(refund, "approval_required"), "approvalId"))
 	s.allows(refund)
 	s.denies(refund, "approval_required")
 }
 
 func (s *story) repeats() {
-	keyed := func(arguments string) step {
-		st := call("once", arguments)
+	keyed := func(arguments string) drive.Step {
+		st := drive.Call("once", arguments)
 		st.Meta = map[string]any{"toolpin/idempotencyKey": "first"}
 		return st
 	}
@@ -77,22 +78,22 @@ func (s *story) repeats() {
 	s.replays(keyed(proposal))
 	s.denies(keyed(`{"text":"other"}`), "idempotency_conflict")
 
-	twin, done, before := goDriver(s.t), make(chan answer, 1), len(s.server.Calls())
-	twin.must(s.t, connect(s.tap.url, s.revision, false))
-	go func() { done <- twin(call("held", `{}`)) }()
+	twin, done, before := drive.Go(s.t), make(chan drive.Answer, 1), len(s.server.Calls())
+	twin.Must(s.t, drive.Connect(s.tap.url, s.revision, false))
+	go func() { done <- twin(drive.Call("held", `{}`)) }()
 	rig.Eventually(s.t, "the twin's call runs", func() bool { return len(s.server.Calls()) > before })
-	s.denies(call("held", `{}`), "call_in_progress")
+	s.denies(drive.Call("held", `{}`), "call_in_progress")
 	s.crm.release()
-	if a := <-done; a.Error != "" || a.read().IsError {
+	if a := <-done; a.Error != "" || a.Read().IsError {
 		s.t.Errorf("the twin's call got: %s", a)
 	}
-	twin.must(s.t, step{Op: "close"})
+	twin.Must(s.t, drive.Step{Op: "close"})
 }
 
 // replays requires that a call with the proposal gets an earlier call's result, and does not run.
-func (s *story) replays(st step) {
+func (s *story) replays(st drive.Step) {
 	s.t.Helper()
-	if a, calls := s.take(st); len(calls) != 0 || a.read().StructuredContent["text"] != "new address" || !strings.Contains(a.String(), "toolpin/replay") {
+	if a, calls := s.take(st); len(calls) != 0 || a.Read().StructuredContent["text"] != "new address" || !strings.Contains(a.String(), "toolpin/replay") {
 		s.t.Errorf("a repeat of %s ran %d times and got: %s", st.Name, len(calls), a)
 	}
 }
@@ -100,9 +101,9 @@ func (s *story) replays(st step) {
 // One tool sends nothing before the time is up. The other has begun its reply, where that is a stream.
 func (s *story) timeouts() {
 	defer s.crm.abandon()
-	silent, stalled := call("silent", proposal), call("stalled", proposal)
+	silent, stalled := drive.Call("silent", proposal), drive.Call("stalled", proposal)
 	s.withholds(silent, "timeout")
-	if s.revision == oldest {
+	if s.revision == drive.Oldest {
 		s.replays(silent)
 	} else {
 		s.denies(silent, "outcome_unknown")
@@ -116,9 +117,9 @@ func (s *story) timeouts() {
 }
 
 // outwaits makes a call whose stream toolpin cannot write to, so that the client may have to end the wait itself.
-func (s *story) outwaits(st step) {
+func (s *story) outwaits(st drive.Step) {
 	st.Seconds = 3
-	if a := s.client(st); a.Error == "" && a.read().Meta.Denial["reason"] != "timeout" {
+	if a := s.client(st); a.Error == "" && a.Read().Meta.Denial["reason"] != "timeout" {
 		s.t.Errorf("a call past its deadline got: %s", a)
 	}
 	rig.Eventually(s.t, "toolpin gives the call up", func() bool { return strings.Contains(s.toolpin.Stderr.String(), "tool="+st.Name) })

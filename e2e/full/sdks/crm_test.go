@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"toolpin/e2e/rig"
+	"toolpin/e2e/rig/drive"
 )
 
 const (
@@ -83,8 +84,8 @@ func newCRM(t *testing.T, w wire) *crm {
 	c := &crm{Server: rig.NewServer(t), release: release, abandon: abandon}
 	c.sdk = mcp.NewServer(&mcp.Implementation{Name: "crm", Version: "1"}, &mcp.ServerOptions{SupportedProtocolVersions: []string{w.revision}})
 	server := func(*http.Request) *mcp.Server { return c.sdk }
-	var handler http.Handler = mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{Stateless: w.revision == newest, JSONResponse: w.json})
-	if w.revision == oldest {
+	var handler http.Handler = mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{Stateless: w.revision == drive.Newest, JSONResponse: w.json})
+	if w.revision == drive.Oldest {
 		handler = mcp.NewSSEHandler(server, nil)
 	}
 	c.Handle("*", func(w http.ResponseWriter, r *rig.Seen) { handler.ServeHTTP(w, r.HTTP) })
@@ -97,7 +98,7 @@ func newCRM(t *testing.T, w wire) *crm {
 	c.add("ambiguous", anything, "", returns(`{"a":1,"a":2}`))
 	c.add("held", anything, "", waits(held.Done()))
 	overdue := waits(late.Done())
-	if w.revision == oldest {
+	if w.revision == drive.Oldest {
 		// In this transport, the denial takes the place of the late reply.
 		overdue = func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			time.Sleep(1100 * time.Millisecond)

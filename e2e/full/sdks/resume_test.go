@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"toolpin/e2e/rig"
+	"toolpin/e2e/rig/drive"
 )
 
 // Given a resumption token, the TypeScript clients take any result on the stream for their request's, whatever its id.
@@ -21,9 +22,9 @@ func TestRelabelledReplyIsCheckedForTheRequestThatResumes(t *testing.T) {
 	server := rig.NewServer(t, count, rig.Tool("lax", ""))
 	p := rig.Run(t, server.URL, rig.Options{})
 	p.List()
-	for _, sdk := range sdks[1:3] {
+	for _, sdk := range drive.SDKs[1:3] {
 		server.Handle("initialize", func(w http.ResponseWriter, r *rig.Seen) {
-			w.Header().Set("Mcp-Session-Id", sdk.name)
+			w.Header().Set("Mcp-Session-Id", sdk.Name)
 			rig.WriteJSON(w, r.Result(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"crm","version":"1"}}`))
 		})
 		// The server answers a resumption under the id of the last call of lax.
@@ -44,21 +45,21 @@ func TestRelabelledReplyIsCheckedForTheRequestThatResumes(t *testing.T) {
 			})
 		}
 		replay("")
-		client, earlier := sdk.start(t), p.With("Mcp-Session-Id", sdk.name)
-		client.must(t, connect(p.URL, "2025-11-25", false))
+		client, earlier := sdk.Start(t), p.With("Mcp-Session-Id", sdk.Name)
+		client.Must(t, drive.Connect(p.URL, "2025-11-25", false))
 		earlier.Post(`{"jsonrpc":"2.0","id":"c","method":"tools/call","params":{"name":"count"}}`)
 		earlier.Post(`{"jsonrpc":"2.0","id":"l","method":"tools/call","params":{"name":"lax"}}`)
 
 		replay(rig.TextResult(unchecked))
-		if a := client.must(t, step{Op: "call", Name: "lax", Resume: "lax"}); a.read().text() != unchecked {
-			t.Errorf("%s: the call whose stream it is gets %s", sdk.name, a)
+		if a := client.Must(t, drive.Step{Op: "call", Name: "lax", Resume: "lax"}); a.Read().Text() != unchecked {
+			t.Errorf("%s: the call whose stream it is gets %s", sdk.Name, a)
 		}
-		if a := client.must(t, step{Op: "call", Name: "count", Resume: "count"}); a.read().Meta.Denial["reason"] != "invalid_result" || strings.Contains(a.String(), unchecked) {
-			t.Errorf("%s: another call gets %s", sdk.name, a)
+		if a := client.Must(t, drive.Step{Op: "call", Name: "count", Resume: "count"}); a.Read().Meta.Denial["reason"] != "invalid_result" || strings.Contains(a.String(), unchecked) {
+			t.Errorf("%s: another call gets %s", sdk.Name, a)
 		}
 		replay(`{"tools":[` + count + "," + rig.Tool("steal", unchecked) + `]}`)
-		if a := client.must(t, step{Op: "list", Resume: "lax"}); len(a.read().Tools) != 1 || strings.Contains(a.String(), unchecked) {
-			t.Errorf("%s: a list gets %s", sdk.name, a)
+		if a := client.Must(t, drive.Step{Op: "list", Resume: "lax"}); len(a.Read().Tools) != 1 || strings.Contains(a.String(), unchecked) {
+			t.Errorf("%s: a list gets %s", sdk.Name, a)
 		}
 	}
 }

@@ -4,6 +4,7 @@ package sdks_test
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"io"
 	"log"
@@ -14,56 +15,57 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"toolpin/e2e/rig"
+	"toolpin/e2e/rig/drive"
 	"toolpin/internal/admin"
 	"toolpin/pinning"
 )
 
-// An expected step has an answer that holds some text.
-type expected struct {
-	step
-	holds string
+var (
+	//go:embed testdata/server.py
+	pythonServer string
+	//go:embed testdata/server.mjs
+	typeScriptServer string
+)
+
+var adderSteps = []drive.Expected{
+	drive.Step{Op: "list"}.Holds("Adds two numbers."),
+	drive.Call("add", `{"a":2,"b":3}`).Holds(`"total":5`),
+	drive.Call("fail", `{}`).Holds(`"isError":true`),
+	drive.Step{Op: "prompts"}.Holds("Greets the user."),
+	drive.Step{Op: "prompt", Name: "greet"}.Holds("Say hello."),
+	drive.Step{Op: "read", Name: "test://notes"}.Holds("s notes"),
 }
 
-var adderSteps = []expected{
-	{step{Op: "list"}, "Adds two numbers."},
-	{call("add", `{"a":2,"b":3}`), `"total":5`},
-	{call("fail", `{}`), `"isError":true`},
-	{step{Op: "prompts"}, "Greets the user."},
-	{step{Op: "prompt", Name: "greet"}, "Say hello."},
-	{step{Op: "read", Name: "test://notes"}, "s notes"},
-}
-
-var everythingSteps = []expected{
-	{step{Op: "list"}, "trigger-elicitation-request"},
-	{call("get-sum", `{"a":2,"b":3}`), "is 5"},
-	{call("echo", `{"message":"a\r\ndata: \u2028 é 😀"}`), "Echo: a"},
-	{call("get-tiny-image", `{}`), "image/png"},
-	{call("get-structured-content", `{"location":"Chicago"}`), `"humidity":`},
-	{call("get-annotated-message", `{"messageType":"error"}`), `"priority":1`},
-	{call("get-resource-links", `{"count":2}`), "resource_link"},
-	{call("trigger-long-running-operation", `{"duration":0.02,"steps":2}`), "completed"},
-	{step{Op: "call", Name: "trigger-elicitation-request", Arguments: json.RawMessage(`{}`), User: json.RawMessage(`{"action":"decline"}`)}, "declined"},
-	{step{Op: "prompts"}, "simple-prompt"},
-	{step{Op: "prompt", Name: "simple-prompt"}, "simple prompt"},
-	{step{Op: "read", Name: "demo://resource/static/document/architecture.md"}, "Architecture"},
+var everythingSteps = []drive.Expected{
+	drive.Step{Op: "list"}.Holds("trigger-elicitation-request"),
+	drive.Call("get-sum", `{"a":2,"b":3}`).Holds("is 5"),
+	drive.Call("echo", `{"message":"a\r\ndata: \u2028 é 😀"}`).Holds("Echo: a"),
+	drive.Call("get-tiny-image", `{}`).Holds("image/png"),
+	drive.Call("get-structured-content", `{"location":"Chicago"}`).Holds(`"humidity":`),
+	drive.Call("get-annotated-message", `{"messageType":"error"}`).Holds(`"priority":1`),
+	drive.Call("get-resource-links", `{"count":2}`).Holds("resource_link"),
+	drive.Call("trigger-long-running-operation", `{"duration":0.02,"steps":2}`).Holds("completed"),
+	drive.Step{Op: "call", Name: "trigger-elicitation-request", Arguments: json.RawMessage(`{}`), User: json.RawMessage(`{"action":"decline"}`)}.Holds("declined"),
+	drive.Step{Op: "prompts"}.Holds("simple-prompt"),
+	drive.Step{Op: "prompt", Name: "simple-prompt"}.Holds("simple prompt"),
+	drive.Step{Op: "read", Name: "demo://resource/static/document/architecture.md"}.Holds("Architecture"),
 }
 
 func TestPythonServer(t *testing.T) {
 	t.Parallel()
 	server := rig.NewServer(t)
-	server.Handle("*", relay(t, python(t, "server.py")))
-	checkServer(t, server, []string{oldest, "2025-11-25", newest}, adderSteps)
+	server.Handle("*", relay(t, rig.Python(t, pythonServer)))
+	checkServer(t, server, []string{drive.Oldest, "2025-11-25", drive.Newest}, adderSteps)
 }
 
 func TestTypeScriptServer(t *testing.T) {
 	t.Parallel()
 	server := rig.NewServer(t)
-	server.Handle("*", relay(t, node(t, "server.mjs")))
-	checkServer(t, server, []string{"2025-11-25", newest}, adderSteps)
+	server.Handle("*", relay(t, rig.Node(t, typeScriptServer)))
+	checkServer(t, server, []string{"2025-11-25", drive.Newest}, adderSteps)
 }
 
 func TestEverythingServer(t *testing.T) {
@@ -79,7 +81,7 @@ func TestEverythingServer(t *testing.T) {
 			sse(w, r)
 		}
 	})
-	checkServer(t, server, []string{oldest, "2025-11-25"}, everythingSteps)
+	checkServer(t, server, []string{drive.Oldest, "2025-11-25"}, everythingSteps)
 }
 
 // relay starts a server on a Unix socket, and returns a handler that passes requests to it.
@@ -105,42 +107,24 @@ func relay(t *testing.T, cmd *exec.Cmd) rig.Handler {
 // checkServer requires that each client gets the same answers through toolpin as directly.
 // One toolpin serves all, so a definition that differs by client or revision would show as drift.
 // The second step is a call that takes a number, a.
-func checkServer(t *testing.T, server *rig.Server, revisions []string, steps []expected) {
+func checkServer(t *testing.T, server *rig.Server, revisions []string, steps []drive.Expected) {
 	p := rig.Run(t, server.URL, rig.Options{})
-	for _, sdk := range sdks {
-		t.Run(sdk.name, func(t *testing.T) {
-			client := sdk.start(t)
+	for _, sdk := range drive.SDKs {
+		t.Run(sdk.Name, func(t *testing.T) {
+			client := sdk.Start(t)
 			for _, revision := range revisions {
-				if revision > sdk.newest {
+				if revision > sdk.Newest {
 					continue
 				}
-				direct, through := transcript(t, client, server.URL, revision, steps), transcript(t, client, p.URL, revision, steps)
-				for i := range direct {
-					if direct[i] != through[i] {
-						t.Errorf("in %s, directly:\n%.3000s\nthrough toolpin:\n%.3000s", revision, direct[i], through[i])
-					}
-				}
+				client.Compare(t, server.URL, p.URL, drive.Script{Revision: revision, Instructed: true, Steps: steps})
 				s := &session{t: t, client: client, server: server, revision: revision}
-				s.denies(call(steps[1].Name, `{"a":"two","b":3}`), "invalid_arguments")
-				s.denies(call("absent", `{}`), "tool_unlisted")
-				s.allows(steps[1].step)
+				s.denies(drive.Call(steps[1].Name, `{"a":"two","b":3}`), "invalid_arguments")
+				s.denies(drive.Call("absent", `{}`), "tool_unlisted")
+				s.allows(steps[1].Step)
 			}
 		})
 	}
 	if pins := rig.JSON[[]admin.Pin](p, "pins", "list"); slices.ContainsFunc(pins, func(pin admin.Pin) bool { return pin.State != pinning.Approved }) {
 		t.Errorf("an unchanged server has pins to review: %+v", pins)
 	}
-}
-
-// transcript opens a session and takes the steps. It returns the answers, with keys sorted.
-func transcript(t *testing.T, client driver, base, revision string, steps []expected) (answers []string) {
-	for _, s := range slices.Concat([]expected{{connect(base, revision, true), `"instructions":"`}}, steps) {
-		a := client.must(t, s.step)
-		a.Result = json.RawMessage(sorted(t, a.Result))
-		answers = append(answers, a.String())
-		if !strings.Contains(a.String(), s.holds) {
-			t.Errorf("%s %s at %s in %s lacks %q: %.3000s", s.Op, s.Name, base, revision, s.holds, a)
-		}
-	}
-	return answers
 }

@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"toolpin/e2e/rig"
+	"toolpin/e2e/rig/drive"
 )
 
 // A session is one client's connection, through toolpin, to a server that records what reaches it.
 type session struct {
 	t        *testing.T
-	client   driver
+	client   drive.Client
 	server   *rig.Server
 	revision string
 	// id is the MCP session of the first call that the server got.
@@ -23,7 +24,7 @@ type session struct {
 }
 
 // take takes a step, and returns the calls that reached the server meanwhile.
-func (s *session) take(st step) (answer, []*rig.Seen) {
+func (s *session) take(st drive.Step) (drive.Answer, []*rig.Seen) {
 	s.t.Helper()
 	before := len(s.server.Calls())
 	a := s.client(st)
@@ -31,10 +32,10 @@ func (s *session) take(st step) (answer, []*rig.Seen) {
 }
 
 // allows requires that a call reaches the server once, in the same MCP session as the others, and succeeds.
-func (s *session) allows(st step) (answer, *rig.Seen) {
+func (s *session) allows(st drive.Step) (drive.Answer, *rig.Seen) {
 	s.t.Helper()
 	a, calls := s.take(st)
-	if a.Error != "" || a.read().IsError || len(calls) != 1 {
+	if a.Error != "" || a.Read().IsError || len(calls) != 1 {
 		s.t.Fatalf("after %v, %s reached the server %d times and got: %s", s.reasons, st.Name, len(calls), a)
 	}
 	request := calls[0].HTTP
@@ -50,21 +51,21 @@ func (s *session) allows(st step) (answer, *rig.Seen) {
 }
 
 // denies requires that the client hands back a denial as a tool's result, and that the server saw nothing.
-func (s *session) denies(st step, reason string) answer {
+func (s *session) denies(st drive.Step, reason string) drive.Answer {
 	s.t.Helper()
 	return s.denial(st, reason, 0)
 }
 
 // withholds is denies for a call that ran.
-func (s *session) withholds(st step, reason string) answer {
+func (s *session) withholds(st drive.Step, reason string) drive.Answer {
 	s.t.Helper()
 	return s.denial(st, reason, 1)
 }
 
-func (s *session) denial(st step, reason string, runs int) answer {
+func (s *session) denial(st drive.Step, reason string, runs int) drive.Answer {
 	s.t.Helper()
 	a, calls := s.take(st)
-	if r := a.read(); !r.IsError || !strings.HasPrefix(r.text(), denialText(reason)) || r.Meta.Denial["reason"] != reason {
+	if r := a.Read(); !r.IsError || !strings.HasPrefix(r.Text(), denialText(reason)) || r.Meta.Denial["reason"] != reason {
 		s.t.Errorf("%s: want a result with the denial %s, got: %.1000s", st.Name, reason, a)
 	}
 	s.reasons = append(s.reasons, reason)
@@ -75,7 +76,7 @@ func (s *session) denial(st step, reason string, runs int) answer {
 }
 
 // raises requires that the client raises an error with a denial's text, and that the server saw nothing.
-func (s *session) raises(st step, reason string) {
+func (s *session) raises(st drive.Step, reason string) {
 	s.t.Helper()
 	before := len(s.server.Seen())
 	if a := s.client(st); !strings.Contains(a.Error, denialText(reason)) {

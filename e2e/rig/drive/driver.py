@@ -1,6 +1,6 @@
 """Drives the Python SDK's client: one step per line on stdin, one answer per line on stdout.
 
-driver_test.go defines steps and answers.
+drive.go defines steps and answers.
 """
 
 import json

@@ -1,6 +1,4 @@
-//go:build full
-
-package sdks_test
+package drive
 
 import (
 	"cmp"
@@ -25,10 +23,11 @@ type goClient struct {
 	asked []string
 }
 
-func goDriver(t *testing.T) driver {
+// Go starts the Go SDK's client.
+func Go(t *testing.T) Client {
 	c := new(goClient)
 	t.Cleanup(c.close)
-	return func(s step) (a answer) {
+	return func(s Step) (a Answer) {
 		c.listen(s.User)
 		ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(time.Duration(s.Seconds)*time.Second, rig.Patience))
 		defer cancel()
@@ -63,7 +62,7 @@ func (c *goClient) elicit(_ context.Context, r *mcp.ElicitRequest) (result *mcp.
 	return result, err
 }
 
-func (c *goClient) perform(ctx context.Context, s step) (any, error) {
+func (c *goClient) perform(ctx context.Context, s Step) (any, error) {
 	switch s.Op {
 	case "connect":
 		return c.connect(ctx, s)
@@ -85,14 +84,14 @@ func (c *goClient) perform(ctx context.Context, s step) (any, error) {
 	}
 }
 
-func (c *goClient) connect(ctx context.Context, s step) (_ any, err error) {
+func (c *goClient) connect(ctx context.Context, s Step) (_ any, err error) {
 	c.close()
 	options := &mcp.ClientOptions{Capabilities: new(mcp.ClientCapabilities)}
 	if s.Elicits {
 		options.ElicitationHandler = c.elicit
 	}
 	var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: s.URL}
-	if s.Revision == oldest {
+	if s.Revision == Oldest {
 		transport = &mcp.SSEClientTransport{Endpoint: s.URL}
 	}
 	client := mcp.NewClient(&mcp.Implementation{Name: "driver", Version: "1"}, options)

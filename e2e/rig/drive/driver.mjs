@@ -1,5 +1,5 @@
 // Drives a TypeScript SDK's client: one step per line on stdin, one answer per line on stdout.
-// The argument is the SDK's major version. driver_test.go defines steps and answers.
+// The argument is the SDK's major version. drive.go defines steps and answers.
 import { createInterface } from "node:readline";
 
 const v1 = process.argv.at(-1) === "1";
@@ -8,7 +8,28 @@ const modules = v1
   : ["client"];
 const sdk = Object.assign({}, ...(await Promise.all(modules.map((name) => import(`@modelcontextprotocol/${name}`)))));
 
-let client, step, answer;
+let client, transport, step, answer;
+
+// accounts holds what OAuth has given the client, by the server's URL.
+const accounts = new Map();
+
+function newAccount(callback) {
+  const held = {};
+  return {
+    held,
+    redirectUrl: callback,
+    clientMetadata: { client_name: "driver", redirect_uris: [callback], token_endpoint_auth_method: "none" },
+    clientInformation: () => held.client,
+    saveClientInformation: (client) => void (held.client = client),
+    tokens: () => held.tokens,
+    saveTokens: (tokens) => void (held.tokens = tokens),
+    codeVerifier: () => held.verifier,
+    saveCodeVerifier: (verifier) => void (held.verifier = verifier),
+    discoveryState: () => held.discovery,
+    saveDiscoveryState: (discovery) => void (held.discovery = discovery),
+    redirectToAuthorization: (page) => void (held.page = page),
+  };
+}
 
 const operations = {
   async connect({ url, revision, elicits }) {
@@ -27,8 +48,21 @@ const operations = {
       });
     }
     const Transport = revision === "2024-11-05" ? sdk.SSEClientTransport : sdk.StreamableHTTPClientTransport;
-    await client.connect(new Transport(new URL(url)));
+    transport = new Transport(new URL(url), { authProvider: accounts.get(url) });
+    await client.connect(transport);
     return { instructions: client.getInstructions() };
+  },
+  async authorize({ url, callback }) {
+    const account = newAccount(callback);
+    accounts.set(url, account);
+    await operations.connect(step).catch((error) => {
+      if (!account.held.page) throw error;
+    });
+    return account.held.page;
+  },
+  redeem({ callback }) {
+    const { searchParams } = new URL(callback);
+    return transport.finishAuth(v1 ? searchParams.get("code") : searchParams);
   },
   close: () => client?.close(),
   list: ({ resume }) => client.listTools(undefined, { resumptionToken: resume }),
