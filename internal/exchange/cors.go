@@ -27,6 +27,8 @@ type corsAnswer struct {
 	origin, credentials, exposed string
 	// forbidden says that the server refused a request itself, whatever it answers to preflights.
 	forbidden bool
+	// served says that the server took a request that was no preflight.
+	served bool
 }
 
 // corsAnswers lets toolpin's own replies be read by the pages that may read the server's. It is safe for concurrent use.
@@ -80,14 +82,17 @@ func (x *inspection) learnCORS(status int, response header.List) {
 		return
 	}
 	answers, server := &x.tracker.cors, x.visit.ServerName()
-	answer := readCORS(x.headers.Get("origin"), response)
-	switch isPreflight := x.method == http.MethodOptions; {
-	case isPreflight && answers.get(server, key).forbidden:
+	last, answer := answers.get(server, key), readCORS(x.headers.Get("origin"), response)
+	isPreflight, succeeded := x.method == http.MethodOptions, status/100 == 2
+	switch {
+	case isPreflight && last.forbidden:
 		return
-	case isPreflight && status/100 != 2:
+	case isPreflight && !succeeded:
 		answer = corsAnswer{}
 	case status == http.StatusForbidden && response.Get("www-authenticate") == "":
 		answer = corsAnswer{forbidden: true}
+	case answer.origin != "":
+		answer.served = last.served || succeeded && !isPreflight
 	}
 	answers.put(server, key, answer)
 }
@@ -111,7 +116,9 @@ func (x *inspection) addCORS(reply *Reply) {
 		return
 	}
 	answer := x.tracker.cors.get(x.visit.ServerName(), key)
-	if answer.origin == "" {
+	// A replay holds the server's own data, and a server may answer any preflight and check the origin only later.
+	isReplay := reply.Reason == ""
+	if answer.origin == "" || isReplay && !answer.served {
 		return
 	}
 	exposed := strings.TrimPrefix(answer.exposed+", "+HeaderPrefix+"reason, "+HeaderPrefix+"replay", ", ")
