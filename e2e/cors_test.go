@@ -32,4 +32,9 @@ func TestPageReadsAReplayOnlyIfTheServerHasServedItsOrigin(t *testing.T) {
 	server.Allows(ann.With("Origin", app, "Idempotency-Key", "k"), "refund", "{}")
 	equal(t, "who may read the app's replay", whoReads(app), "*")
 	equal(t, "who may read a stranger's", whoReads(stranger), "")
+
+	batch := ann.With("Origin", stranger).Post("[" + wireCall(1, "absent", "{}") + "," +
+		wireRequest(2, "tools/call", `{"name":"refund","arguments":{},"_meta":{"toolpin/idempotencyKey":"k"}}`) + "]")
+	contains(t, batch.Body, "tool_unlisted", "receipt")
+	equal(t, "who may read a stranger's, beside a denial", batch.Header.Get("Access-Control-Allow-Origin"), "")
 }

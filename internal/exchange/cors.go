@@ -117,8 +117,7 @@ func (x *inspection) addCORS(reply *Reply) {
 	}
 	answer := x.tracker.cors.get(x.visit.ServerName(), key)
 	// A replay holds the server's own data, and a server may answer any preflight and check the origin only later.
-	isReplay := reply.Reason == ""
-	if answer.origin == "" || isReplay && !answer.served {
+	if answer.origin == "" || reply.HoldsReplay && !answer.served {
 		return
 	}
 	exposed := strings.TrimPrefix(answer.exposed+", "+HeaderPrefix+"reason, "+HeaderPrefix+"replay", ", ")

@@ -111,6 +111,8 @@ type Reply struct {
 	Body   string
 	// Headers are those beyond the type and the reason.
 	Headers []header.Field
+	// HoldsReplay says that the body has a stored result, which in a batch may lie beside denials.
+	HoldsReplay bool
 }
 
 // Output gathers what one chunk of a response releases.

@@ -134,18 +134,24 @@ func listed(list, item string) string {
 
 func (t *conversation) denyBatch(envelopes []envelope, stopper *guard.Call) exchange.Instruction {
 	var replies []string
+	holdsReplay := false
 	for i := range envelopes {
 		switch e := &envelopes[i]; {
 		case e.call.Verdict == decision.Replayed:
-			replies = append(replies, e.replay)
+			replies, holdsReplay = append(replies, e.replay), true
 		case e.call.Awaits():
 			replies = append(replies, replyTo(e.call, wire.DenialOf(e.call.Denial)))
 		}
 	}
-	if stopper.Verdict == decision.Replayed {
-		return t.answer(stopper, wire.Denial{Denial: new(decision.Denial)}, replies)
+	why := wire.Denial{Denial: new(decision.Denial)}
+	if stopper.Verdict != decision.Replayed {
+		why = wire.DenialOf(stopper.Denial)
 	}
-	return t.answer(stopper, wire.DenialOf(stopper.Denial), replies)
+	in := t.answer(stopper, why, replies)
+	if in.Reply != nil {
+		in.Reply.HoldsReplay = holdsReplay
+	}
+	return in
 }
 
 // answer gives a client the replies to its requests, of which the server gets none. d is why.
