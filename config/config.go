@@ -144,8 +144,13 @@ type Server struct {
 	DefaultContract *Tool `yaml:"defaultContract"`
 	// Hide and deny every tool that has no permissionClass.
 	RequireContract bool `yaml:"requireContract"`
-	// Contracts and settings for single tools, by exact name.
+	// Contracts and settings for tools, by name or glob. An exact name adds to the globs that match it, and wins.
 	Tools map[string]*Tool `yaml:"tools"`
+
+	// globs holds the wild keys of Tools, noGlob is where a search of their overlaps starts, and overlaps holds the settings of each.
+	globs    []Glob
+	noGlob   overlap
+	overlaps []*Tool
 }
 
 // Match selects a server by Envoy's attributes. Every given key must match.

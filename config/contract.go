@@ -147,15 +147,15 @@ func (e *Execution) Remembers(derived bool) time.Duration {
 // Lasts returns how long an approval request or a grant lasts.
 func (c *Consent) Lasts() time.Duration { return cmp.Or(c.ApprovalTTL.Std(), time.Hour) }
 
-// checkTerms refuses keys that would have no effect.
-func (c *Contract) checkTerms(at Pos, p *Problems) {
-	if c.Policy.ApprovalWhen != "" && len(c.Approvers()) == 0 {
+// checkTerms refuses keys that would have no effect. written is the contract before it inherits any.
+func (c *Contract) checkTerms(written *Contract, at Pos, p *Problems) {
+	if written.Policy.ApprovalWhen != "" && len(c.Approvers()) == 0 {
 		p.add(c.Policy.At("approvalWhen"), "set requiredApprovals", "approvalWhen is set, but no approval is required")
 	}
-	if c.Policy.ConfirmWhen != "" && !c.Confirms() {
+	if written.Policy.ConfirmWhen != "" && !c.Confirms() {
 		p.add(c.Policy.At("confirmWhen"), "set confirm: true", "confirmWhen is set, but no confirmation is required")
 	}
-	if c.DataFields != nil && len(c.DataClasses) == 0 {
+	if written.DataFields != nil && len(c.DataClasses) == 0 {
 		p.add(at.At("dataFields"), "set dataClasses", "dataFields is set, but no class of token opens")
 	}
 	if slices.Contains(c.Approvers(), "") {

@@ -1,7 +1,10 @@
 package config
 
 import (
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -74,6 +77,32 @@ type Registry struct {
 // Reachable reports whether the server is registered for the config's environment.
 func (c *Config) Reachable(s *Server) bool {
 	return s.Environments == nil || slices.Contains(s.Environments, c.Environment)
+}
+
+// WhyUnreachable says why a server is not [Config.Reachable], and names the environment that was most likely meant.
+func (c *Config) WhyUnreachable(s *Server) string {
+	cause := fmt.Sprintf("its environments (%s) are [%s], and this one is %s", s.At("environments").Where(), strings.Join(s.Environments, ", "), c.Environment)
+	if near := Glob(c.Environment).Nearest(s.Environments); near != "" {
+		return fmt.Sprintf("%s; did you mean %q at %s?", cause, near, c.At("environment").Where())
+	}
+	return cause
+}
+
+// MisspeltEnvironments returns the servers that are unreachable by what looks like a slip: they
+// list a name that differs from the environment only in its case or marks, or is near it while no server lists it.
+func (c *Config) MisspeltEnvironments() (servers []*Server) {
+	var listed bool
+	for _, s := range c.Servers {
+		listed = listed || slices.Contains(s.Environments, c.Environment)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Servers)) {
+		s, environment := c.Servers[name], Glob(c.Environment)
+		near := environment.Nearest(s.Environments)
+		if !c.Reachable(s) && near != "" && (!listed || environment.Likeness(near) == 1) {
+			servers = append(servers, s)
+		}
+	}
+	return servers
 }
 
 // Access says who may use what on a server.

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,10 +30,10 @@ func (p Pos) At(key string) Pos {
 func (p Pos) has(key string) bool { return p.keys[key] != 0 || p.borrowed[key].Line != 0 }
 
 func (p *Pos) borrow(key string, at Pos) {
-	if p.borrowed == nil {
-		p.borrowed = map[string]Pos{}
-	}
-	p.borrowed[key] = at
+	// Copies of a Pos share the map.
+	borrowed := map[string]Pos{key: at}
+	maps.Copy(borrowed, p.borrowed)
+	p.borrowed = borrowed
 }
 
 // Where returns the place as file:line.

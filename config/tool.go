@@ -1,10 +1,12 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -20,6 +22,11 @@ type Tool struct {
 	// A JSON or YAML file with further keys of this contract.
 	File     Path `yaml:"file"`
 	Contract `yaml:",inline"`
+
+	// name is empty unless the settings are those of one exact name.
+	name string
+	// globOf holds the glob from which each key of [Budgets] comes, if it comes from one.
+	globOf map[string]Glob
 }
 
 // ContractFile is a contract in a file of its own.
@@ -30,12 +37,44 @@ type ContractFile struct {
 	Contract `yaml:",inline"`
 }
 
-// Tool returns the settings of a tool: its own, else the default contract, else nil.
+// Tool returns the settings of a tool: its own with those of the globs that match it, else the default contract, else nil.
 func (s *Server) Tool(name string) *Tool {
-	if t := s.Tools[name]; t != nil {
+	if t := s.Tools[name]; t != nil && t.name == name {
 		return t
 	}
-	return s.DefaultContract
+	return cmp.Or(s.overlapOf(name).tool, s.DefaultContract)
+}
+
+// AllTools returns everything that [Server.Tool] can return, but nil.
+func (s *Server) AllTools() (all []*Tool) {
+	if s.DefaultContract != nil {
+		all = append(all, s.DefaultContract)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Tools)) {
+		if !Glob(name).IsWild() {
+			all = append(all, s.Tools[name])
+		}
+	}
+	return append(all, s.overlaps...)
+}
+
+// BudgetsByScope yields the tool's limits, each with the key of `tools` whose calls count together. The default contract's key is "".
+func (t *Tool) BudgetsByScope() iter.Seq2[string, *Budgets] {
+	scope := func(key string) string { return cmp.Or(string(t.globOf[key]), t.name) }
+	return func(yield func(string, *Budgets) bool) {
+		_ = yield(scope("rateLimits"), &Budgets{RateLimits: t.RateLimits}) &&
+			yield(scope("quotas"), &Budgets{Quotas: t.Quotas}) &&
+			yield(scope("concurrency"), &Budgets{Concurrency: t.Concurrency})
+	}
+}
+
+// Noun says in a word what the settings are.
+func (t *Tool) Noun() string {
+	onlyLimits := len(t.RateLimits)+len(t.Quotas)+len(t.Concurrency) > 0 && t.Digest() == new(Contract).Digest()
+	if onlyLimits {
+		return "limit"
+	}
+	return "contract"
 }
 
 // HasContract reports whether the tool has a permission class. A nil Tool has none.
@@ -43,8 +82,7 @@ func (t *Tool) HasContract() bool { return t != nil && t.PermissionClass != "" }
 
 // Timed reports whether toolpin enforces a timeout on any of the server's tools.
 func (s *Server) Timed() bool {
-	tools := append(slices.Collect(maps.Values(s.Tools)), s.DefaultContract)
-	return s.Mode == Enforce && slices.ContainsFunc(tools, func(t *Tool) bool { return t != nil && t.Execution.TimeoutSeconds > 0 })
+	return s.Mode == Enforce && slices.ContainsFunc(s.AllTools(), func(t *Tool) bool { return t.Execution.TimeoutSeconds > 0 })
 }
 
 // Posture returns the drift posture for one of the server's tools.
@@ -86,7 +124,7 @@ func (t *Tool) adopt(other *Contract, from Pos) (both []string) {
 // checkContracts lets a tool with no class of its own inherit, so that giving it a limit does not take it out of the default.
 func (s *Server) checkContracts(p *Problems) {
 	if fallback := s.DefaultContract; fallback != nil {
-		fallback.checkTerms(fallback.Pos, p)
+		fallback.checkTerms(&fallback.Contract, fallback.Pos, p)
 		if !fallback.HasContract() {
 			p.add(fallback.Pos, "", "defaultContract needs a permissionClass")
 		}
@@ -94,12 +132,27 @@ func (s *Server) checkContracts(p *Problems) {
 			p.add(s.At("requireContract"), "keep one of them", "with a defaultContract, every tool has a contract")
 		}
 	}
-	for _, t := range s.Tools {
-		if !t.HasContract() && s.DefaultContract != nil {
-			t.adopt(&s.DefaultContract.Contract, s.DefaultContract.Pos)
+	s.checkGlobs(p)
+	for name, t := range s.Tools {
+		// A glob's own text fits just the globs that cover it.
+		written, inherited := t.Contract, s.overlapOf(name).own
+		if Glob(name).IsWild() {
+			t = t.clone()
+		} else {
+			t.name = name
 		}
-		t.checkTerms(t.Pos, p)
+		if inherited != nil {
+			t.merge(inherited, "")
+		}
+		s.withDefault(t).checkTerms(&written, t.Pos, p)
 	}
+}
+
+func (s *Server) withDefault(t *Tool) *Tool {
+	if !t.HasContract() && s.DefaultContract != nil {
+		t.adopt(&s.DefaultContract.Contract, s.DefaultContract.Pos)
+	}
+	return t
 }
 
 // Digest identifies what the contract demands of a call. Layout, limits, validation and the drift posture do not count.
@@ -116,6 +169,10 @@ func writeTerms(w io.Writer, v reflect.Value) {
 	if node, ok := v.Interface().(yaml.Node); ok {
 		value, _ := strictjson.ParseString(new(decoder).json(&node), strictjson.Ceiling)
 		_, _ = w.Write(strictjson.AppendCanonical(nil, value))
+		return
+	}
+	if zone, ok := v.Interface().(Zone); ok {
+		fmt.Fprint(w, zone.Location())
 		return
 	}
 	switch v.Kind() {

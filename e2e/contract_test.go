@@ -56,7 +56,7 @@ func TestDefaultContractCoversWhatHasNone(t *testing.T) {
 	equal(t, "the list", strings.Join(p.List(), " "), "lookup")
 	server.Denies(p.Client, "wipe", "{}", "not_allowed")
 	equal(t, "wipe's flags", fmt.Sprint(p.Pin("wipe").Flags), "[no contract]")
-	equal(t, "gone's flags", fmt.Sprint(p.Pin("gone").Flags), "[contract without a tool]")
+	contains(t, fmt.Sprint(p.Pin("gone").Flags), "contract (", "matches no tool")
 }
 
 func TestContractSchemaAndBudgetApplyOnTop(t *testing.T) {

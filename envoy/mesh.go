@@ -63,7 +63,8 @@ func (m Mesh) chosen() (servers []*config.Server, err error) {
 		return nil, problems
 	}
 	if len(servers) == 0 && len(names) > 0 {
-		return nil, m.Config.At("environment").Errorf("no chosen server is registered for the environment %q", m.Config.Environment)
+		return nil, m.Config.At("environment").Errorf("no chosen server is registered for the environment %q; for %s, %s",
+			m.Config.Environment, names[0], m.Config.WhyUnreachable(m.Config.Servers[names[0]]))
 	}
 	return servers, checkDistinct(servers)
 }

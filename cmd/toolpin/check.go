@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -9,6 +10,8 @@ import (
 
 	"toolpin/config"
 	"toolpin/envoy"
+	"toolpin/internal/guard"
+	"toolpin/internal/policy"
 	"toolpin/internal/service"
 )
 
@@ -25,7 +28,11 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		findings := []envoy.Finding{}
+		unmatched, err := guard.UnmatchedInLock(cfg)
+		if err != nil {
+			return err
+		}
+		warnings, findings := warningsOf(cfg, unmatched), []envoy.Finding{}
 		if cmd.Flag("envoy").Changed {
 			found, err := checkDump(cfg, flag(cmd, "envoy"))
 			if err != nil {
@@ -33,7 +40,11 @@ func checkCommand() *cobra.Command {
 			}
 			findings = append(findings, found...)
 		}
-		return showFindings(cmd, map[string]any{"findings": findings}, len(findings) > 0, func(p *page) {
+		report := map[string]any{"findings": findings, "warnings": warnings, "unmatched": append([]policy.Unmatched{}, unmatched...)}
+		return showFindings(cmd, report, len(findings) > 0, func(p *page) {
+			for _, warning := range warnings {
+				p.line("warning: %s", warning)
+			}
 			for _, f := range findings {
 				p.block(f.String())
 			}
@@ -46,6 +57,18 @@ func checkCommand() *cobra.Command {
 	cmd.Flags().String("envoy", "", "a `file` with Envoy's /config_dump or bootstrap, to search for unsafe settings")
 	cmd.Flags().BoolVar(&noSecrets, "no-secrets", false, "skip the files and variables that hold secrets, as --envoy does too")
 	return require(cmd, "config")
+}
+
+// warningsOf words what is likely a slip. None fails the check, since a rule may be written ahead of its tool.
+func warningsOf(cfg *config.Config, unmatched []policy.Unmatched) []string {
+	warnings := []string{}
+	for _, server := range cfg.MisspeltEnvironments() {
+		warnings = append(warnings, fmt.Sprintf("every request to %s will be denied: %s", server.Name, cfg.WhyUnreachable(server)))
+	}
+	for _, u := range unmatched {
+		warnings = append(warnings, fmt.Sprintf("on %s, %s %s", commas(u.Servers), u.Mention, u.Fault()))
+	}
+	return warnings
 }
 
 // checkSecrets takes a config that is otherwise sound.

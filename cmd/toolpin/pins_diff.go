@@ -29,6 +29,9 @@ func pinsDiffCommand() *cobra.Command {
 			return usage("--digest needs NAME")
 		}
 		return perform(cmd, admin.ReviewServer, admin.PinFilter{Server: v.Server}, func(p *page, all admin.ServerReview) {
+			for _, u := range all.Unmatched {
+				p.line("warning: %s %s", u.Mention, u.Fault())
+			}
 			style.showAll(p, all.Reviews)
 			p.line("%s awaiting review on %s", count(len(all.Reviews), "definition"), all.Server)
 			if len(all.Reviews) > 0 {

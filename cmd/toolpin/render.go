@@ -60,7 +60,7 @@ func checkRegistered(cfg *config.Config, name string) error {
 	case server == nil:
 		return usage("the config has no server %q; name one with --server", name)
 	case !cfg.Reachable(server):
-		return usage("server %q is not registered for the environment %q", name, cfg.Environment)
+		return usage("server %q is not registered for the environment %q: %s", name, cfg.Environment, cfg.WhyUnreachable(server))
 	default:
 		return nil
 	}

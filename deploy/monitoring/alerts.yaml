@@ -39,6 +39,14 @@ groups:
           summary: "New definitions on {{ $labels.server }} have awaited review for a day."
           runbook: docs/reference/alerts.md#toolpinreviewoverdue
 
+      - alert: ToolpinSettingUnmatched
+        expr: max by (server, setting, name) (toolpin_unmatched_settings) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "On {{ $labels.server }}, the {{ $labels.setting }} setting for {{ $labels.name }} matches nothing that is served."
+          runbook: docs/reference/alerts.md#toolpinsettingunmatched
+
       - alert: ToolpinStoreDown
         expr: toolpin_store_up == 0
         for: 1m

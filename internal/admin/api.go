@@ -42,6 +42,8 @@ type Checks interface {
 	Explain(context.Context, *guard.Supposition) (guard.Explanation, error)
 	SchemaFault(*pinning.Pin) string
 	Undeclared(*pinning.Pin) []string
+	Mentions() []policy.Mention
+	Served() policy.Served
 }
 
 // API serves the admin address.

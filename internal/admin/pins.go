@@ -3,12 +3,12 @@ package admin
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"toolpin/config"
 	"toolpin/internal/operator"
+	"toolpin/internal/policy"
 	"toolpin/pinning"
 )
 
@@ -40,6 +40,8 @@ type Pin struct {
 	Class config.Class `json:"permissionClass,omitempty"`
 	// Flags say what else needs attention.
 	Flags []string `json:"flags,omitempty"`
+	// Unmatched holds the settings that have this name, and match nothing that is served. Only a list has it.
+	Unmatched []policy.Unmatched `json:"unmatched,omitempty"`
 }
 
 // PinVersion names a pin, and one of its definitions.
@@ -57,9 +59,6 @@ type PinDecision struct {
 	Image  *string `json:"image,omitempty"`
 	Reason string  `json:"reason,omitempty"`
 }
-
-// unlisted is the state shown for a contract whose tool no server has listed.
-const unlisted pinning.State = "unlisted"
 
 var errNothingToSync = errors.New("no such server has a sync section in the config")
 
@@ -84,16 +83,8 @@ func (r *request) selected(f PinFilter) (pins []*pinning.Pin, err error) {
 func (r *request) listPins(f PinFilter) ([]Pin, error) {
 	selected, err := r.selected(f)
 	pins, servers, contracted := make([]Pin, len(selected)), r.Snapshot().Servers, map[string]bool{}
-	var idle []Pin
-	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		contracted[name] = servers[name].RequireContract
-		for _, tool := range slices.Sorted(maps.Keys(servers[name].Tools)) {
-			contracted[name] = contracted[name] || servers[name].Tools[tool].HasContract()
-			key := pinning.Key{Server: name, Kind: pinning.Tool, Name: tool}
-			if f.State == "" && f.coversServer(name) && r.Pins.Pin(key) == nil {
-				idle = append(idle, Pin{Key: key, State: unlisted, Approved: []pinning.Digest{}, Flags: []string{"contract without a tool"}})
-			}
-		}
+	for name, server := range servers {
+		contracted[name] = server.RequireContract || slices.ContainsFunc(server.AllTools(), (*config.Tool).HasContract)
 	}
 	// The first listing compiles every schema.
 	err = errors.Join(err, inParallel(len(selected), func(i int) error {
@@ -104,7 +95,7 @@ func (r *request) listPins(f PinFilter) ([]Pin, error) {
 		}
 		return nil
 	}))
-	return append(pins, idle...), err
+	return r.withUnmatched(pins, f), err
 }
 
 func (r *request) describe(pin *pinning.Pin) Pin {

@@ -2,11 +2,13 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"toolpin/internal/discovery"
 	"toolpin/internal/operator"
+	"toolpin/internal/policy"
 	"toolpin/internal/scan"
 	"toolpin/pinning"
 )
@@ -52,6 +54,8 @@ type ServerReview struct {
 	// Image is the one that an approval of the set is for.
 	Image   string   `json:"image,omitempty"`
 	Reviews []Review `json:"reviews"`
+	// Unmatched holds the settings that match nothing that the server lists.
+	Unmatched []policy.Unmatched `json:"unmatched"`
 }
 
 // SetDecision is a ruling on a [ServerReview].
@@ -123,7 +127,7 @@ func (r *request) reviewServer(f PinFilter) (ServerReview, error) {
 		return ServerReview{}, err
 	}
 	set, index := r.Pins.Review(f.Server), r.scanIndex()
-	all := ServerReview{Server: set.Server, Digest: set.Digest, Image: set.Image, Reviews: make([]Review, len(set.Items))}
+	all := ServerReview{Server: set.Server, Digest: set.Digest, Image: set.Image, Reviews: make([]Review, len(set.Items)), Unmatched: r.unmatched(f)}
 	return all, inParallel(len(set.Items), func(i int) (err error) {
 		all.Reviews[i], err = r.review(index, PinVersion{set.Items[i].Key, set.Items[i].Digest})
 		return err
@@ -156,6 +160,9 @@ func (r *request) approveLock(file LockFile) (pinning.Approvals, error) {
 }
 
 func (r *request) syncPins(f PinFilter) ([]Synced, error) {
+	if cfg := r.Snapshot(); cfg.Servers[f.Server] != nil && !cfg.Reachable(cfg.Servers[f.Server]) {
+		return nil, fmt.Errorf("server %q is not registered here: %s", f.Server, cfg.WhyUnreachable(cfg.Servers[f.Server]))
+	}
 	results := []Synced{}
 	for _, status := range slices.DeleteFunc(r.Syncer.Status(), func(s discovery.Status) bool { return !f.coversServer(s.Server) }) {
 		result := Synced{Server: status.Server}

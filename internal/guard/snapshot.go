@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -26,6 +27,8 @@ type Snapshot struct {
 	policy  *policy.Policy
 	pins    pinning.Settings
 	servers map[string]*server
+	// mentions is worked out on first use, since no call needs it.
+	mentions func() []policy.Mention
 	// Envelopes seals toolpin's own data where it travels through a client, a server or the store.
 	Envelopes *keyring.Sealer
 }
@@ -35,8 +38,9 @@ type server struct {
 	policy *policy.Server
 	schema schema.Options
 	// pii is nil unless the server seals or opens tokens.
-	pii   *pii.Policy
-	tools map[string]*tool
+	pii *pii.Policy
+	// tools has an entry for each of [config.Server.AllTools].
+	tools map[*config.Tool]*tool
 	// otherTools stands for each tool that the config does not name.
 	otherTools *tool
 	// hasContracts says that some tool has terms to keep.
@@ -66,6 +70,7 @@ func Compile(cfg *config.Config, keys *keyring.Keyring) (s *Snapshot, err error)
 		return nil, err
 	}
 	s.pins.Contract = s.contractDigest
+	s.mentions = sync.OnceValue(func() []policy.Mention { return policy.Mentions(cfg) })
 	shared := limit.Compile(&cfg.Budgets)
 	for _, name := range slices.Sorted(maps.Keys(cfg.Servers)) {
 		if s.servers[name], err = s.compileServer(cfg.Servers[name], shared, keys); err != nil {
@@ -76,25 +81,22 @@ func Compile(cfg *config.Config, keys *keyring.Keyring) (s *Snapshot, err error)
 }
 
 func (s *Snapshot) compileServer(c *config.Server, shared []limit.Limit, keys *keyring.Keyring) (_ *server, err error) {
-	compiled := &server{Server: c, policy: s.policy.Server(c.Name), schema: s.schemaOptions(c), tools: map[string]*tool{}}
+	compiled := &server{Server: c, policy: s.policy.Server(c.Name), schema: s.schemaOptions(c), tools: map[*config.Tool]*tool{}}
 	limits, tokens := slices.Concat(shared, limit.Compile(&c.Budgets, c.Name)), c.PII
-	compile := func(name string, settings *config.Tool) *tool {
-		t := &tool{Tool: settings, digest: settings.Digest(), limits: slices.Concat(limits, limit.Compile(&settings.Budgets, c.Name, name))}
+	for _, settings := range c.AllTools() {
+		t := &tool{Tool: settings, digest: settings.Digest(), limits: limits}
+		for scope, budgets := range settings.BudgetsByScope() {
+			t.limits = slices.Concat(t.limits, limit.Compile(budgets, c.Name, scope))
+		}
 		err = errors.Join(err, t.compileSchema(compiled.schema))
 		compiled.hasContracts = true
 		if tokens == nil && len(t.DataClasses) > 0 {
 			// The tokens come from another server.
 			tokens = &config.PII{Context: "fill"}
 		}
-		return t
+		compiled.tools[settings] = t
 	}
-	compiled.otherTools = (&tool{Tool: new(config.Tool), limits: limits})
-	if c.DefaultContract != nil {
-		compiled.otherTools = compile("", c.DefaultContract)
-	}
-	for name, settings := range c.Tools {
-		compiled.tools[name] = compile(name, settings)
-	}
+	compiled.otherTools = cmp.Or(compiled.tools[c.DefaultContract], &tool{Tool: new(config.Tool), limits: limits})
 	if err == nil {
 		compiled.pii, err = pii.Compile(tokens, keys)
 	}
@@ -134,7 +136,7 @@ func (s *Snapshot) contractDigest(key pinning.Key) string {
 }
 
 func (s *server) tool(name string) *tool {
-	if t := s.tools[name]; t != nil {
+	if t := s.tools[s.Tool(name)]; t != nil {
 		return t
 	}
 	return s.otherTools

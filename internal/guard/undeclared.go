@@ -22,8 +22,8 @@ type undeclared struct {
 
 // undeclaredOf leaves out what the tool has from a default contract, which is written for tools that differ.
 func (s *server) undeclaredOf(name string, version *pinning.Version) undeclared {
-	t := s.tools[name]
-	if t == nil || len(t.Bind) == 0 && t.Egress == nil {
+	t := s.tool(name)
+	if t == s.otherTools || len(t.Bind) == 0 && t.Egress == nil {
 		return undeclared{}
 	}
 	if known, ok := t.undeclared.Load(version.Digest); ok {

@@ -106,7 +106,7 @@ func (v *Visit) findServer(o *Origin) {
 		v.unreachable = decision.Deny(decision.EnvoyMisconfigured, "This proxy may not speak for the server. An operator must add it to the server's proxies.").
 			Because("%s does not list %q", found.At("proxies").Where(), o.Proxy)
 	case !v.Reachable(found):
-		v.unreachable = unregistered().Because("%s does not list %q", found.At("environments").Where(), v.Environment)
+		v.unreachable = unregistered().Because("%s", v.WhyUnreachable(found))
 	default:
 		v.server = v.servers[found.Name]
 	}

@@ -29,8 +29,8 @@ type Server struct {
 	identity    *config.Identity
 	allow, deny []accessRule
 	relations   *relations
-	tools       map[string]*Tool
-	otherTools  *Tool
+	// tools has an entry for each result of [config.Server.Tool], nil too.
+	tools map[*config.Tool]*Tool
 	// checksTokens says that some contract asks for credentials.
 	checksTokens bool
 }
@@ -81,16 +81,12 @@ func (c *compiler) report(err error) {
 }
 
 func (c *compiler) server(cfg *config.Server) *Server {
-	s := &Server{config: cfg, allow: c.accessRules(cfg.Allow), deny: c.accessRules(cfg.Deny), tools: map[string]*Tool{}}
+	s := &Server{config: cfg, allow: c.accessRules(cfg.Allow), deny: c.accessRules(cfg.Deny)}
 	common := &Tool{server: s, contract: new(config.Contract)}
 	c.addRules(common, cfg.Rules)
-	s.otherTools = common
-	if cfg.DefaultContract != nil {
-		s.otherTools = c.tool(common, cfg.DefaultContract)
-	}
-	s.checksTokens = s.otherTools.contract.Credentials != nil
-	for name, tool := range cfg.Tools {
-		s.tools[name], s.checksTokens = c.tool(common, tool), s.checksTokens || tool.Credentials != nil
+	s.tools = map[*config.Tool]*Tool{nil: common}
+	for _, tool := range cfg.AllTools() {
+		s.tools[tool], s.checksTokens = c.tool(common, tool), s.checksTokens || tool.Credentials != nil
 	}
 	return s
 }
@@ -111,9 +107,4 @@ func (c *compiler) tool(common *Tool, cfg *config.Tool) *Tool {
 func (p *Policy) Server(name string) *Server { return p.servers[name] }
 
 // Tool returns the policy of a tool, also of one that the config does not name.
-func (s *Server) Tool(name string) *Tool {
-	if t := s.tools[name]; t != nil {
-		return t
-	}
-	return s.otherTools
-}
+func (s *Server) Tool(name string) *Tool { return s.tools[s.config.Tool(name)] }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"toolpin/internal/fair"
+	"toolpin/internal/printable"
 	"toolpin/pinning"
 )
 
@@ -33,6 +34,8 @@ func (c *Core) addGauges() {
 		}
 	})
 	c.Telemetry.Gauge("toolpin_pins", "Pins by state.", []string{"server", "kind", "state"}, c.samplePins)
+	c.Telemetry.Gauge("toolpin_unmatched_settings", "Rules, limits, blocks, contracts and virtual keys whose name or glob matches nothing that is served.",
+		[]string{"server", "setting", "name"}, c.sampleUnmatched)
 	c.Telemetry.Gauge("toolpin_sync_failures", "Failed syncs since the last that succeeded.", []string{"server"}, func(sample sampler) {
 		for _, status := range c.Syncer.Status() {
 			sample(float64(status.Failures), status.Server)
@@ -49,6 +52,18 @@ func (c *Core) samplePins(sample sampler) {
 	}
 	for _, pin := range c.Pins.Pins() {
 		counts[[3]string{pin.Server, string(pin.Kind), string(pin.State())}]++
+	}
+	for labels, count := range counts {
+		sample(count, labels[:]...)
+	}
+}
+
+func (c *Core) sampleUnmatched(sample sampler) {
+	counts := map[[3]string]float64{}
+	for _, u := range c.Guard.Served().Unmatched(c.Guard.Snapshot().Config, c.Guard.Mentions()) {
+		for _, server := range u.Servers {
+			counts[[3]string{printable.Line(string(server)), string(u.Setting), printable.Line(string(u.Name))}]++
+		}
 	}
 	for labels, count := range counts {
 		sample(count, labels[:]...)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"reflect"
@@ -123,10 +122,14 @@ func (s *Service) use(next *settings) {
 	s.core.Syncer.Configure(next.Config)
 	if s.options.Proxy != nil {
 		s.warnIfUnregistered(next.Config, s.options.Proxy.Server)
+		return
+	}
+	for _, server := range next.MisspeltEnvironments() {
+		s.warnIfUnregistered(next.Config, server.Name)
 	}
 }
 
-// warnIfUnregistered speaks up when the one server behind the local Envoy cannot be reached.
+// warnIfUnregistered speaks up when a server that is meant to work cannot be reached.
 func (s *Service) warnIfUnregistered(cfg *config.Config, name string) {
 	registered := slices.DeleteFunc(slices.Sorted(maps.Keys(cfg.Servers)), func(other string) bool { return !cfg.Reachable(cfg.Servers[other]) })
 	if slices.Contains(registered, name) {
@@ -134,7 +137,7 @@ func (s *Service) warnIfUnregistered(cfg *config.Config, name string) {
 	}
 	cause, hint := "the config has no such server", "give --server a registered name, or add this one under servers"
 	if server := cfg.Servers[name]; server != nil {
-		cause = fmt.Sprintf("its environments are [%s], and this one is %s", strings.Join(server.Environments, ", "), cmp.Or(cfg.Environment, "not set"))
+		cause = cfg.WhyUnreachable(server)
 		hint = "correct environment, or " + server.At("environments").Where()
 	}
 	s.log.Warn("every request will be denied, because the server is not registered", "reason", decision.ServerUnregistered, "server", name,

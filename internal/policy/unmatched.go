@@ -1,0 +1,82 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"toolpin/config"
+)
+
+// Served holds the names that servers list, by server and kind. It has no entry where nothing is known.
+type Served map[string]map[TargetKind][]string
+
+// Add records that a server lists these names, which may be none.
+func (s Served) Add(server string, kind TargetKind, names ...string) {
+	if s[server] == nil {
+		s[server] = map[TargetKind][]string{}
+	}
+	s[server][kind] = append(s[server][kind], names...)
+}
+
+// Unmatched is a setting that does nothing, since nothing that is served has its name.
+type Unmatched struct {
+	Mention
+	// NoServer says that it names no server in the config. Near is then a server's name.
+	NoServer bool `json:"noServer,omitempty"`
+	// Near is the served name that was most likely meant, if one is near.
+	Near string `json:"near,omitempty"`
+}
+
+// Fault says what is wrong with the setting.
+func (u Unmatched) Fault() string {
+	fault := "matches no " + string(u.Kind)
+	if u.NoServer {
+		fault = "matches no server"
+	}
+	if u.Near != "" {
+		fault += fmt.Sprintf("; did you mean %q?", u.Near)
+	}
+	return fault
+}
+
+// Unmatched returns the mentions that match nothing, without their near names. It judges one only if all its servers have been listed.
+func (s Served) Unmatched(cfg *config.Config, mentions []Mention) (unmatched []Unmatched) {
+	servers := slices.Sorted(maps.Keys(cfg.Servers))
+	for _, m := range mentions {
+		var named, reachable, mayMatch bool
+		for _, server := range servers {
+			if !m.Servers.Match(server) {
+				continue
+			}
+			named = true
+			if cfg.Reachable(cfg.Servers[server]) {
+				names, known := s[server][m.Kind]
+				reachable, mayMatch = true, mayMatch || !known || slices.ContainsFunc(names, m.Name.Match)
+			}
+		}
+		if !named || reachable && !mayMatch {
+			unmatched = append(unmatched, Unmatched{Mention: m, NoServer: !named})
+		}
+	}
+	return unmatched
+}
+
+// Suggest gives each setting its near name.
+func (s Served) Suggest(cfg *config.Config, unmatched []Unmatched) {
+	servers := slices.Sorted(maps.Keys(cfg.Servers))
+	for i := range unmatched {
+		u := &unmatched[i]
+		if u.NoServer {
+			u.Near = u.Servers[0].Nearest(servers)
+			continue
+		}
+		var names []string
+		for _, server := range servers {
+			if u.Servers.Match(server) {
+				names = append(names, s[server][u.Kind]...)
+			}
+		}
+		u.Near = u.Name.Nearest(names)
+	}
+}
