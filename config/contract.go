@@ -45,6 +45,8 @@ type Contract struct {
 	// The only arguments in which tokens open, as paths such as customer.ssn. Omitted: all.
 	DataFields []string `yaml:"dataFields"`
 	ToolPolicy `yaml:",inline"`
+	// Text in the tool's definition that may change without review.
+	Varies []Variation `yaml:"varies"`
 	// Overrides the server's onDrift.
 	OnDrift Posture `yaml:"onDrift" enum:"deny,substitute,warn"`
 	// Overrides the server's validation.

@@ -126,6 +126,7 @@ func (d *delta) decide(c Change, edit func(pin, view *Pin, by Decision)) {
 		pin.Served = view.Served
 		pin.rule(view.Version(view.Served), byLock, Decision{})
 	}
+	pin.dropVariants(view)
 	c.Decision = d.settings.stamp(c.Key, c.Decision)
 	edit(pin, view, c.Decision)
 	c.From, c.To = view.State(), d.settings.view(c.Key, pin).State()

@@ -7,6 +7,7 @@ import (
 
 	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
+	"toolpin/internal/vary"
 )
 
 // Diff compares one version of a pin with the newest that a person, the baseline or the lock file approved.
@@ -22,6 +23,8 @@ type Diff struct {
 	ImageOnly bool `json:"imageOnly,omitempty"`
 	// Changes covers everything that changed the digest.
 	Changes []Difference `json:"changes"`
+	// Varies holds the entries to add to the config, if the same spans keep changing and nothing else does.
+	Varies []vary.Entry `json:"varies,omitempty"`
 	// Unified is a unified diff of the canonical forms, with hidden characters escaped.
 	Unified string `json:"diff"`
 }
@@ -45,6 +48,7 @@ func (r *Registry) Diff(key Key, digest Digest) (Diff, error) {
 		from = to
 	}
 	d := newDiff(key, pin.State(), from, to)
+	d.Varies = pin.suggestVariations(to)
 	d.Image, d.ImageOnly = image, pin.awaitsImage(to)
 	if pin.NewImage != "" && from != nil {
 		d.Changes = append(d.Changes, Difference{

@@ -26,7 +26,9 @@ func (d *delta) interpret(l *Listing, sightings []Sighting, grants bool) (observ
 	var approved, others, rejected []*Sighting
 	for i := range sightings {
 		s := &sightings[i]
-		switch ruling := d.view(l.key(s)).Version(s.Digest).ruling(); {
+		view := d.view(l.key(s))
+		s.resolve(l, view)
+		switch ruling := view.Version(s.Digest).ruling(); {
 		case ruling == Accepted:
 			approved = append(approved, s)
 		case ruling == Refused:
@@ -107,6 +109,10 @@ func (o *observer) version(s *Sighting, facts, view *Pin, twice bool, seen *obse
 	if stored != nil {
 		v.FirstSeen, v.Definition = stored.FirstSeen, stored.Definition
 	}
+	if s.IsVariant() {
+		// The entry's text is not the one that the digest names.
+		v.Definition = shown.Definition
+	}
 	if v.Definition == "" {
 		if v.Flag = s.fault(o.Listing, o.used); v.Flag == "" {
 			v.Definition = strings.Clone(s.Entry.Raw())
@@ -120,7 +126,7 @@ func (o *observer) version(s *Sighting, facts, view *Pin, twice bool, seen *obse
 	case shown.ruling() == Refused:
 		v.Ruling, v.Decision = Refused, stored.Decision
 	case v.Flag == "" && o.grant(s, &v, view, twice, change):
-	case stored == nil && facts.unreviewed() >= o.Limits.UnreviewedDigests:
+	case stored == nil && min(facts.unreviewed(), view.unreviewed()) >= o.Limits.UnreviewedDigests:
 		if seen.displaces = o.displaced(s, facts); seen.displaces == "" {
 			return nil
 		}
@@ -160,7 +166,7 @@ func (o *observer) grant(s *Sighting, v *Version, view *Pin, twice bool, change 
 // acceptable returns a reviewed version from which the entry differs only in the accepted classes.
 // Versions that pins.accept approved are no basis, so small steps cannot add up.
 func (o *observer) acceptable(s *Sighting, view *Pin) (Digest, []Difference) {
-	if len(o.settings.Accept) == 0 || view.Revoked || view.NewImage != "" || o.holds(s) {
+	if len(o.settings.Accept) == 0 || view.Revoked || view.NewImage != "" || o.holds(s) || s.IsVariant() {
 		return "", nil
 	}
 	dependants := map[Digest]int{}

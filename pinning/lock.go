@@ -122,7 +122,8 @@ type Verification struct {
 }
 
 // Verify compares a fresh listing with a lock. server may be empty if the lock names only one.
-func Verify(lock *Lock, server string, listing Definitions) (Verification, error) {
+// Of the settings, only `varies` counts.
+func Verify(lock *Lock, server string, listing Definitions, settings *Settings) (Verification, error) {
 	servers := lock.Servers()
 	if server == "" && len(servers) == 1 {
 		server = servers[0]
@@ -130,15 +131,18 @@ func Verify(lock *Lock, server string, listing Definitions) (Verification, error
 	if !lock.names(server) {
 		return Verification{}, fmt.Errorf("the lock file has no server %q; name one of %q", server, servers)
 	}
+	if settings.Servers != nil && settings.Servers[server] == nil {
+		return Verification{}, fmt.Errorf("the config has no server %q", server)
+	}
 	listed, err := NewLock(server, config.Release{}, listing)
 	if err != nil {
 		return Verification{}, err
 	}
 	result := Verification{Server: server, Diffs: []Diff{}, Absent: []Key{}}
 	for _, key := range listed.keys() {
-		locked := &Pin{Versions: lock.pins[key]}
+		locked := &Pin{Versions: lock.pins[key], varies: settings.variations(key)}
 		for _, v := range listed.pins[key] {
-			if locked.Approves(v.Digest) {
+			if locked.Approves(locked.standIn(v.Parse(), v.Digest)) {
 				result.Matched++
 			} else if from := locked.nearest(key.Kind, &v); from != nil {
 				result.Diffs = append(result.Diffs, newDiff(key, Drifted, from, &v))

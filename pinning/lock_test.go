@@ -85,7 +85,7 @@ func TestLockFromRegistryEqualsLockFromListing(t *testing.T) {
 		must(t, err)
 		read, err := ParseLock(name, r.locked(l.Server).Bytes())
 		must(t, err)
-		result, err := Verify(read, "", Definitions{Tool: l.Entries})
+		result, err := Verify(read, "", Definitions{Tool: l.Entries}, new(Settings))
 		must(t, err)
 		if !bytes.Equal(read.Bytes(), fresh.Bytes()) || result.Matched != len(l.Entries) {
 			t.Errorf("%s: %d of %d match", name, result.Matched, len(l.Entries))
@@ -95,7 +95,7 @@ func TestLockFromRegistryEqualsLockFromListing(t *testing.T) {
 
 func TestVerify(t *testing.T) {
 	lock := lockOf(t, "", a1, b1, tool("gone", "one"))
-	result, err := Verify(lock, "crm", Definitions{Tool: values(a2, b1, c1), Instructions: values(`""`)})
+	result, err := Verify(lock, "crm", Definitions{Tool: values(a2, b1, c1), Instructions: values(`""`)}, new(Settings))
 	must(t, err)
 	if result.Matched != 1 || len(result.Diffs) != 2 || !slices.Equal(result.Absent, []Key{crm("gone")}) {
 		t.Fatalf("%+v", result)
@@ -103,10 +103,10 @@ func TestVerify(t *testing.T) {
 	if a, c := result.Diffs[0], result.Diffs[1]; a.State != Drifted || sentences(a.Changes) != "text: description reworded" || c.State != Pending || sentences(c.Changes) != "other: new tool" {
 		t.Fatalf("%+v", result.Diffs)
 	}
-	if _, err := Verify(lock, "erp", nil); err == nil {
+	if _, err := Verify(lock, "erp", nil, new(Settings)); err == nil {
 		t.Fatal("an unknown server was verified")
 	}
-	if _, err := Verify(lock, "crm", Definitions{Tool: values(`{"name":"a","Description":"x"}`)}); err == nil {
+	if _, err := Verify(lock, "crm", Definitions{Tool: values(`{"name":"a","Description":"x"}`)}, new(Settings)); err == nil {
 		t.Fatal("a definition that cannot be pinned was verified")
 	}
 }

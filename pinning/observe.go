@@ -109,6 +109,7 @@ func (r *roster) conclude(l *Listing, sightings []Sighting) {
 			continue
 		}
 		s.Pin = r.slot(l.key(s)).view
+		s.resolve(l, s.Pin)
 		if s.Flag = r.flag(l, s); s.Flag == flagUnreviewed {
 			r.turnedAway[s.Pin.Key] = s.Digest
 		}

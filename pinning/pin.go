@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"toolpin/internal/vary"
 )
 
 // Kind is what a definition defines.
@@ -66,6 +68,9 @@ type Pin struct {
 	Forgotten time.Time `json:"forgotten,omitzero"`
 	// History holds the last changes, oldest first.
 	History []Event `json:"history,omitempty"`
+
+	// varies is set in a view, for a tool whose text changes by design.
+	varies vary.Rules
 }
 
 // State derives the pin's state.

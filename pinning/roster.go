@@ -52,13 +52,14 @@ func newRoster(c *commons, server string, settings *Settings) *roster {
 	return r
 }
 
-// A slot is one pin in memory. Only settled changes once the registry holds it.
+// A slot is one pin in memory. Only settled and variant change once the registry holds it.
 type slot struct {
 	// saved is what the store holds, facts adds what is unsaved, and view adds the settings. A forgotten pin has no view.
 	saved, facts, view *Pin
 	unsaved            []*observation
 	// settled says that to be served the same digest again changes nothing.
 	settled atomic.Bool
+	variant atomic.Pointer[variant]
 }
 
 var noSlot slot

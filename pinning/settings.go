@@ -19,6 +19,8 @@ type Settings struct {
 	Releases map[string]config.Release
 	// Synced holds the servers whose baseline only sync can open.
 	Synced map[string]bool
+	// Servers holds each server's config, for the `varies` of its tools.
+	Servers map[string]*config.Server
 	// PinsPerServer is only for the message about a name that has no pin.
 	PinsPerServer int
 	// Contract, if set, returns the digest of a pin's contract for approvals to record.
@@ -27,7 +29,7 @@ type Settings struct {
 
 // SettingsOf returns a config's settings, with its lock file read and checked.
 func SettingsOf(c *config.Config) (s Settings, err error) {
-	s = Settings{Releases: map[string]config.Release{}, Synced: map[string]bool{}, PinsPerServer: c.Limits.PinsPerServer}
+	s = Settings{Releases: map[string]config.Release{}, Synced: map[string]bool{}, Servers: c.Servers, PinsPerServer: c.Limits.PinsPerServer}
 	for name, server := range c.Servers {
 		s.Releases[name], s.Synced[name] = server.Release, server.Sync != nil
 	}
@@ -106,7 +108,8 @@ func (s *Settings) view(key Key, facts *Pin) *Pin {
 		return nil
 	}
 	disowned := facts.last(func(v *Version) bool { return s.disowns(key, v) }) != nil
-	if locked == nil && !disowned && facts.last(isConditional) == nil && (facts == nil || facts.isFor(image)) {
+	varies := s.variations(key)
+	if locked == nil && !disowned && (facts == nil || varies == nil) && facts.last(isConditional) == nil && (facts == nil || facts.isFor(image)) {
 		return facts
 	}
 	pin := facts.edited(key)
@@ -117,6 +120,9 @@ func (s *Settings) view(key Key, facts *Pin) *Pin {
 		pin.layOver(v)
 	}
 	pin.Versions = pin.withoutLapsed()
+	if varies != nil {
+		pin.layVariations(varies)
+	}
 	lockImage := string(s.Lock.release(key.Server).Image)
 	lockHolds := pin.last(func(v *Version) bool { return v.Locked }) != nil && (lockImage == "" || sameImage(lockImage, image))
 	if !lockHolds && !pin.isFor(image) {

@@ -23,12 +23,17 @@ const maxNameBytes = 1024
 
 // Sighting is one entry of a listing.
 type Sighting struct {
-	Entry  strictjson.Value
-	Name   string
+	Entry strictjson.Value
+	Name  string
+	// Digest is the entry's own, or that of the version of which it is a variant.
 	Digest Digest
 	// Pin is the entry's pin after the listing. It is nil if Flag kept one from being made.
 	Pin  *Pin
 	Flag string
+
+	// own is the entry's digest, and resolved the pin under which Digest was worked out from it.
+	own      Digest
+	resolved *Pin
 }
 
 // NameOf returns the name that a definition is pinned under, or "" if it has no usable one.
@@ -57,13 +62,28 @@ func (r *roster) sight(l *Listing, entry strictjson.Value) (s Sighting, routine 
 	held := r.slot(key)
 	s.Pin = held.view
 	if v := s.Pin.last(func(v *Version) bool { return v.Definition == entry.Raw() }); v != nil {
-		s.Digest = v.Digest
-	} else if s.Digest = r.spellings.find(key, entry.Raw()); s.Digest == "" {
-		if s.Digest = DigestOf(l.Kind, entry); s.Pin.Approves(s.Digest) && len(entry.Raw()) <= 2*len(s.Pin.Version(s.Digest).Definition) {
-			r.spellings.keep(s.Pin.Key, entry.Raw(), s.Digest)
-		}
+		s.own, s.Digest, s.resolved = v.Digest, v.Digest, s.Pin
+	} else if known := held.variant.Load(); known != nil && known.text == entry.Raw() {
+		s.own, s.Digest, s.resolved = known.own, known.counts, s.Pin
+	} else {
+		s.own = r.digestOf(key, s.Pin, entry)
+		s.Digest = s.own
+		s.resolve(l, s.Pin)
+		held.keepVariant(&s)
 	}
 	return s, s.Pin != nil && s.Pin.Served == s.Digest && held.settled.Load()
+}
+
+// digestOf hashes an entry, unless it is a spelling that is known.
+func (r *roster) digestOf(key Key, pin *Pin, entry strictjson.Value) Digest {
+	if digest := r.spellings.find(key, entry.Raw()); digest != "" {
+		return digest
+	}
+	digest := DigestOf(key.Kind, entry)
+	if pin.Approves(digest) && len(entry.Raw()) <= 2*len(pin.Version(digest).Definition) {
+		r.spellings.keep(pin.Key, entry.Raw(), digest)
+	}
+	return digest
 }
 
 // fault returns the flag of a definition that cannot be held.

@@ -27,6 +27,9 @@ type Version struct {
 	Basis Digest `json:"basis,omitempty"`
 	// Locked says that the lock file approves the version. It is never stored.
 	Locked bool `json:"locked,omitempty"`
+
+	// enforced is set in a view, where an enum varies.
+	enforced *Version
 }
 
 // Decision says who ruled on a version, when and why.

@@ -121,6 +121,7 @@ func (s *diffStyle) show(p *page, r admin.Review) {
 		showChange(p, c)
 	}
 	showScan(p, r.Findings)
+	showVaries(p, &r.Diff)
 	// A last change with no values says that the list is cut short.
 	cut := len(r.Changes) > 1 && r.Changes[len(r.Changes)-1].Path == ""
 	if r.Unified != "" && (s.unified || cut) {

@@ -36,6 +36,7 @@ func pinsVerifyCommand() *cobra.Command {
 	})
 	sourceFlags(cmd, &from)
 	style.flag(cmd)
+	cmd.Flags().String("config", "", "a config `file`, whose varies entries apply")
 	cmd.Flags().String("lock", "", "the lock `file`")
 	return require(cmd, "url", "lock")
 }
@@ -45,11 +46,19 @@ func verifyLock(cmd *cobra.Command, from *source) (v verification, err error) {
 	if err != nil {
 		return v, err
 	}
+	cfg, err := loadConfig(cmd)
+	if err != nil {
+		return v, err
+	}
+	var settings pinning.Settings
+	if cfg != nil {
+		settings.Servers = cfg.Servers
+	}
 	listing, err := from.list(cmd)
 	if err != nil {
 		return v, err
 	}
-	if v.Verification, err = pinning.Verify(lock, from.server, listing); err != nil {
+	if v.Verification, err = pinning.Verify(lock, from.server, listing, &settings); err != nil {
 		return v, usageError{err}
 	}
 	findings := map[pinning.Key][]scan.Finding{}

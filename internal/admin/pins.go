@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"toolpin/config"
@@ -114,7 +115,7 @@ func (r *request) outline(pin *pinning.Pin) Pin {
 	} else if tool := server.Tool(pin.Name); tool != nil && pin.Kind == pinning.Tool {
 		p.Class, p.Flags = tool.PermissionClass, r.Undeclared(pin)
 	}
-	for _, flag := range [][2]string{{"hidden", pin.Flag()}, {"new image", pin.NewImage}, {"needs review", pin.Obstacle()}} {
+	for _, flag := range [][2]string{{"hidden", pin.Flag()}, {"new image", pin.NewImage}, {"needs review", pin.Obstacle()}, {"varies matches nothing", strings.Join(pin.IdleVariations(), ", ")}} {
 		if flag[1] != "" {
 			p.Flags = append(p.Flags, flag[0]+": "+flag[1])
 		}

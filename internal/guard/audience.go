@@ -1,12 +1,12 @@
 package guard
 
 import (
-	"toolpin/internal/policy"
+	"toolpin/internal/fair"
 	"toolpin/internal/store"
 )
 
-// audienceOf names the caller among those whom a server may show different definitions. It is never "", which stands for sync.
-func audienceOf(c *policy.Caller) string {
+// audienceOf names a caller among those whom a server may show different definitions. It is never "", which stands for sync.
+func audienceOf(owner fair.Owner) string {
 	const length = 16
-	return store.Hash(c.User, c.Agent, c.Tenant)[:length]
+	return store.Hash(owner.Caller)[:length]
 }

@@ -75,7 +75,7 @@ type faultKey struct {
 }
 
 func outlineOf(v *pinning.Version) *outline {
-	value := v.Parse()
+	value := v.Enforced().Parse()
 	o := &outline{digest: v.Digest, version: v, mirrors: schema.Mirrors(value.Get(schemaKeys[0]))}
 	for i, key := range schemaKeys {
 		if value.Get(key).IsSet() {
@@ -88,7 +88,7 @@ func outlineOf(v *pinning.Version) *outline {
 // value parses the definition, which only rules and PII tokens need.
 func (o *outline) value() strictjson.Value {
 	if o.parsed.Load() == nil {
-		o.parsed.CompareAndSwap(nil, new(o.version.Parse()))
+		o.parsed.CompareAndSwap(nil, new(o.version.Enforced().Parse()))
 	}
 	return *o.parsed.Load()
 }
@@ -122,9 +122,9 @@ func (k schemaKey) compile() (c compiled, size int) {
 
 func (v *Visit) definition(version *pinning.Version, options schema.Options) *definition {
 	all, budget := &v.guard.definitions, int(v.Limits.SchemaCacheBytes)
-	o, found := all.outlines.find(v.name, version.Digest)
+	o, found := all.outlines.find(v.name, version.Enforced().Digest)
 	if !found {
-		o, _ = all.outlines.get(v.name, version.Digest, budget/8, func() (*outline, int) { return outlineOf(version), cachedBytes })
+		o, _ = all.outlines.get(v.name, version.Enforced().Digest, budget/8, func() (*outline, int) { return outlineOf(version), cachedBytes })
 	}
 	if o == nil {
 		return &definition{outline: &outline{digest: version.Digest, version: version}}
@@ -151,7 +151,7 @@ func (all *definitions) faultOf(pin *pinning.Pin, v *pinning.Version, options sc
 	if pin.Kind != pinning.Tool || v == nil || v.Flag != "" {
 		return ""
 	}
-	key := faultKey{v.Digest, options}
+	key := faultKey{v.Enforced().Digest, options}
 	if fault, known := all.faults.find(pin.Server, key); known {
 		return fault
 	}

@@ -34,7 +34,7 @@ func (v *Visit) Visible(page *Page, patch *strictjson.Patch) *decision.Denial {
 	}
 	f := filter{visit: v, page: page, patch: patch}
 	listing := pinning.Listing{Server: v.name, Kind: page.Kind, Entries: f.entries(), Requested: page.Requested, Cursor: page.Cursor, NextCursor: page.NextCursor}
-	listing.Caller = audienceOf(&v.caller)
+	listing.Caller = audienceOf(v.Owner())
 	sightings, err := v.guard.Observe(v.ctx, v.Snapshot, &listing)
 	v.LogFailure("save pins", err)
 	usable, d := f.usable(sightings)
@@ -63,6 +63,8 @@ type filter struct {
 	patch *strictjson.Patch
 	// shown holds the drifted pins that the page shows so far.
 	shown map[string]bool
+	// varied holds the names of which it has had a variant.
+	varied map[string]bool
 }
 
 // entries returns those that are worth a look, and removes the others.
@@ -136,6 +138,8 @@ func (f *filter) present(s *pinning.Sighting) strictjson.Value {
 		return strictjson.Value{}
 	}
 	switch {
+	case f.repeatsVariant(s):
+		return strictjson.Value{}
 	case s.Pin.State() == pinning.Drifted:
 		return f.presentDrifted(s)
 	case !s.Pin.Approves(s.Digest):
@@ -149,6 +153,19 @@ func (f *filter) present(s *pinning.Sighting) strictjson.Value {
 	default:
 		return s.Entry
 	}
+}
+
+// repeatsVariant reports whether the page has had a variant of this name. Many of them could spell what one cannot.
+func (f *filter) repeatsVariant(s *pinning.Sighting) bool {
+	if !s.IsVariant() {
+		return false
+	}
+	if f.varied == nil {
+		f.varied = map[string]bool{}
+	}
+	repeated := f.varied[s.Name]
+	f.varied[s.Name] = true
+	return repeated
 }
 
 // presentDrifted is for a pin whose posture warns of drift, or substitutes the approved definition.
@@ -167,7 +184,7 @@ func (f *filter) presentDrifted(s *pinning.Sighting) strictjson.Value {
 	case approved:
 		return s.Entry
 	default:
-		return s.Pin.Newest(pinning.Accepted).Parse()
+		return s.Pin.Substitute(s.Entry)
 	}
 }
 
@@ -180,7 +197,7 @@ func (f *filter) adapt(s *pinning.Sighting, definition strictjson.Value) string 
 	var unbind strictjson.Patch
 	t, cacheKey := server.tool(s.Name), string(s.Digest)
 	server.policy.Tool(s.Name).HideBound(definition, &unbind)
-	if definition.Raw() != s.Entry.Raw() {
+	if definition.Raw() != s.Entry.Raw() || s.IsVariant() {
 		cacheKey = ""
 	} else if !unbind.Empty() {
 		cacheKey += t.digest

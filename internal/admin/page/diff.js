@@ -18,11 +18,18 @@ export function showReview(review) {
     showFindings(warnings.slice(0, openWarnings)),
     foldFindings(warnings.slice(openWarnings), "more warning"),
     compared ? showChanges(review.changes) : showDefinition(definition ?? review.changes[0]?.after ?? ""),
+    review.varies && showVaries(review.varies),
     foldFindings(review.findings.filter((finding) => !isWarning(finding)), "note"),
     compared && definition && folded("Whole definition", () => showDefinition(definition)),
     compared && diff && folded("Unified diff", () => showUnified(diff)),
   ];
 }
+
+/** @param {NonNullable<Review["varies"]>} entries */
+const showVaries = (entries) =>
+  h("div", "definition",
+    h("p", "", "The same text keeps changing. If that is by design, add this to the tool in the config:"),
+    h("pre", "", ["varies:", ...entries.map((entry) => `  - ${JSON.stringify(entry)}`)].join("\n")));
 
 /** @param {Finding} finding */
 export const isWarning = (finding) => finding.severity !== "info";

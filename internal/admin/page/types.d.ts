@@ -23,6 +23,7 @@ export type Review = Key & {
   to: string;
   image?: string;
   imageOnly?: boolean;
+  varies?: { path: string; pattern: string }[];
   changes: Change[];
   findings: Finding[];
   diff: string;
