@@ -14,12 +14,12 @@ import (
 // Store names a store that replicas share. It is read at start.
 type Store struct {
 	Pos
-	// valkey://[USER@]HOST[:PORT][/DB], or valkeys:// for TLS; redis:// and rediss:// mean the same.
+	// postgres://USER@HOST[:PORT]/DATABASE[?sslmode=MODE], or valkey://[USER@]HOST[:PORT][/DB] with valkeys:// for TLS; postgresql://, redis:// and rediss:// mean the same.
 	URL           string `yaml:"url" required:"true"`
 	StorePassword `yaml:",inline"`
-	// Certificates for a valkeys:// URL.
+	// Certificates for a valkeys:// URL. With a postgres:// URL it requires TLS.
 	TLS *StoreTLS `yaml:"tls"`
-	// Find the primary through Sentinel, of which the URL then names one.
+	// Find Valkey's primary through Sentinel, of which the URL then names one.
 	Sentinel *Sentinel `yaml:"sentinel"`
 	// How long one operation may take before the store counts as down.
 	Timeout Duration `yaml:"timeout" min:"1"`
@@ -65,18 +65,24 @@ type Sentinel struct {
 // StoreAddress is what a store's URL says.
 type StoreAddress struct {
 	HostPort, User string
-	Database       int
-	TLS            bool
+	// Database is Valkey's, and Postgres the name of PostgreSQL's. That is empty for Valkey.
+	Database int
+	Postgres string
+	// TLS requires TLS and a valid certificate. TriesTLS encrypts if the server can, and checks nothing.
+	TLS, TriesTLS bool
 }
 
 // Address reads the URL. Its errors never repeat the URL, which may hold a password.
 func (s *Store) Address() (a StoreAddress, err error) {
 	u, err := url.Parse(s.URL)
-	if err != nil || !isStoreURL(u) {
-		return a, errors.New("the store's url must have the form valkey://[USER@]HOST[:PORT][/DB], or valkeys:// for TLS")
+	if err != nil || !isValkeyURL(u) && !isPostgresURL(u) {
+		return a, errors.New("the store's url must have the form postgres://USER@HOST[:PORT]/DATABASE or valkey://[USER@]HOST[:PORT][/DB], or valkeys:// for TLS")
 	}
-	if _, found := u.User.Password(); found {
+	if _, found := u.User.Password(); found || u.Query().Has("password") {
 		return a, errors.New("the store's url holds a password; move it to passwordFile or passwordEnv")
+	}
+	if isPostgresURL(u) {
+		return s.postgresAddress(u)
 	}
 	if a.Database, err = strconv.Atoi(cmp.Or(strings.TrimPrefix(u.Path, "/"), "0")); err != nil || a.Database < 0 {
 		return a, errors.New("the path of the store's url must be a database number")
@@ -90,17 +96,48 @@ func (s *Store) Address() (a StoreAddress, err error) {
 	return a, nil
 }
 
-func isStoreURL(u *url.URL) bool {
+func (s *Store) postgresAddress(u *url.URL) (a StoreAddress, err error) {
+	a = StoreAddress{HostPort: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "5432")), User: u.User.Username(), Postgres: strings.TrimPrefix(u.Path, "/")}
+	if a.User == "" || a.Postgres == "" {
+		return a, errors.New("the store's url must name a user and a database, as in postgres://toolpin@db/toolpin")
+	}
+	switch u.RawQuery {
+	case "":
+		a.TLS, a.TriesTLS = s.TLS != nil, s.TLS == nil
+	case "sslmode=verify-full", "sslmode=require":
+		a.TLS = true
+	case "sslmode=prefer":
+		a.TriesTLS = true
+	case "sslmode=disable":
+	default:
+		return a, errors.New("the only parameter of the store's url is sslmode, which is verify-full, require, prefer or disable; certificates go under tls")
+	}
+	return a, nil
+}
+
+func isPostgresURL(u *url.URL) bool {
+	return (u.Scheme == "postgres" || u.Scheme == "postgresql") && u.Hostname() != "" && u.Fragment == ""
+}
+
+func isValkeyURL(u *url.URL) bool {
 	return slices.Contains([]string{"valkey", "valkeys", "redis", "rediss"}, u.Scheme) && u.Hostname() != "" && u.RawQuery == "" && u.Fragment == ""
 }
 
 func (s *Store) defaults() { s.Timeout, s.MaxStale = Duration(time.Second), Duration(time.Hour) }
 
 func (s *Store) check(p *Problems) {
-	if a, err := s.Address(); err != nil && s.URL != "" {
+	switch a, err := s.Address(); {
+	case s.URL == "":
+	case err != nil:
 		p.add(s.At("url"), "", "%v", err)
-	} else if err == nil && s.TLS != nil && !a.TLS {
-		p.add(s.At("tls"), "start the url with valkeys://", "tls is set, but the url does not ask for TLS")
+	case a.Postgres != "" && s.Sentinel != nil:
+		p.add(s.At("sentinel"), "name an address that follows PostgreSQL's primary", "sentinel is for Valkey")
+	case s.TLS != nil && !a.TLS:
+		hint := "start the url with valkeys://"
+		if a.Postgres != "" {
+			hint = "remove sslmode from the url"
+		}
+		p.add(s.At("tls"), hint, "tls is set, but the url does not ask for TLS")
 	}
 	if s.MaxStale.Std() < time.Second {
 		p.add(s.At("maxStale"), "", "maxStale must be at least 1s")

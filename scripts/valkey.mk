@@ -6,7 +6,7 @@ override VALKEY_SERVER := $(shell command -v valkey-server || echo "$(TOOLS)/val
 endif
 export VALKEY_SERVER
 ifeq ($(VALKEY_SERVER),$(TOOLS)/valkey-server)
-test-full: .tools/valkey-$(VALKEY_VERSION)/bin/valkey-server
+test-full bench-store: .tools/valkey-$(VALKEY_VERSION)/bin/valkey-server
 endif
 
 .tools/valkey-$(VALKEY_VERSION)/bin/valkey-server:

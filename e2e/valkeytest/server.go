@@ -7,8 +7,6 @@ package valkeytest
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,24 +43,14 @@ func Start(t testing.TB, settings ...string) *Server {
 
 func start(t testing.TB, ready string, flags []string, settings string) *Server {
 	t.Helper()
-	port := freePort()
+	port := storetest.FreePort()
 	s := &Server{Addr: "127.0.0.1:" + port, t: t, dir: t.TempDir(), flags: flags, ready: ready}
 	s.must(os.Mkdir(s.dataDir(), 0o700))
-	settings = strings.NewReplacer("PORT", port, "SPARE", freePort()).Replace("bind 127.0.0.1\nport PORT\n" + settings + "\n")
+	settings = strings.NewReplacer("PORT", port, "SPARE", storetest.FreePort()).Replace("bind 127.0.0.1\nport PORT\n" + settings + "\n")
 	s.must(os.WriteFile(filepath.Join(s.dir, "conf"), fmt.Appendf([]byte(settings), "dir %q\n", s.dataDir()), 0o600))
 	t.Cleanup(s.Kill)
 	s.Restart()
 	return s
-}
-
-// freePort stays below the ephemeral ports, so that no connection takes it during a restart.
-func freePort() string {
-	for {
-		port := fmt.Sprint(20000 + rand.IntN(12000))
-		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil && listener.Close() == nil {
-			return port
-		}
-	}
 }
 
 func (s *Server) dataDir() string { return filepath.Join(s.dir, "data") }
@@ -84,7 +72,7 @@ func (s *Server) Config() *config.Store {
 
 // Kill stops the server as a crash would.
 func (s *Server) Kill() {
-	if s.process != nil {
+	if s.process != nil && s.process.Process != nil {
 		// The group includes a child that is writing a snapshot.
 		_ = syscall.Kill(-s.process.Process.Pid, syscall.SIGKILL)
 		_ = s.process.Wait()
@@ -96,21 +84,12 @@ func (s *Server) Kill() {
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Kill()
-	log, err := os.Create(filepath.Join(s.dir, "log"))
-	s.must(err)
-	defer log.Close()
 	process := exec.Command(cmp.Or(os.Getenv("VALKEY_SERVER"), "valkey-server"), append([]string{filepath.Join(s.dir, "conf")}, s.flags...)...)
-	process.Stdout, process.Stderr, process.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
-	if err := process.Start(); err != nil {
+	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	s.process = process
+	if err := storetest.Launch(s.t, process, filepath.Join(s.dir, "log"), s.ready); err != nil {
 		s.t.Fatalf("%v; `make test-full` installs Valkey", err)
 	}
-	s.process = process
-	storetest.Eventually(s.t, func() error {
-		if text, _ := os.ReadFile(log.Name()); !strings.Contains(string(text), s.ready) {
-			return fmt.Errorf("valkey has not started:\n%s", text)
-		}
-		return nil
-	})
 }
 
 // Freeze stops the process, and leaves its connections open.
@@ -121,6 +100,12 @@ func (s *Server) Thaw() { s.must(s.process.Process.Signal(syscall.SIGCONT)) }
 
 // Wipe restarts the server on an empty disk.
 func (s *Server) Wipe() { s.Restore(s.t.TempDir()) }
+
+// Empty drops all that toolpin has stored, while the server runs.
+func (s *Server) Empty() { s.Do("FLUSHALL") }
+
+// Set changes a setting while the server runs.
+func (s *Server) Set(name, value string) { s.Do("CONFIG", "SET", name, value) }
 
 // Snapshot copies the server's disk, for [Server.Restore].
 func (s *Server) Snapshot() string {

@@ -74,7 +74,7 @@ func Connect(cfg *config.Store, embeddedPath string, maxCounters int, keyring []
 	db.feed.turn, db.feed.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	if db.shared {
 		db.maxStale, db.fallback.counters = cmp.Or(cfg.MaxStale.Std(), time.Hour), newCounters(maxCounters)
-		db.backend, err = connectValkey(cfg)
+		db.backend, err = connectShared(cfg)
 	} else {
 		db.backend, err = OpenEmbedded(embeddedPath, maxCounters)
 	}

@@ -16,7 +16,7 @@ import (
 
 func TestContract(t *testing.T) { Contract(t, Embedded) }
 
-func BenchmarkCommit(b *testing.B) { Benchmark(b, Embedded) }
+func BenchmarkCommit(b *testing.B) { Benchmark(b, Embedded(b)) }
 
 func open(t *testing.T, path string, keyring ...string) *store.DB {
 	t.Helper()

@@ -62,7 +62,7 @@ func (db *DB) release(ctx context.Context, adds []Add) {
 func notRun(err error) bool {
 	_, refused := errors.AsType[serverRefusal](err)
 	dial, failed := errors.AsType[*net.OpError](err)
-	return refused || errors.Is(err, errLate) || failed && dial.Op == "dial"
+	return refused || errors.Is(err, errLate) || errors.Is(err, errNotSent) || failed && dial.Op == "dial"
 }
 
 // repay sends some of the releases that were kept.

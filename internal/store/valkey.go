@@ -1,78 +1,30 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/valkey-io/valkey-go"
-
-	"toolpin/internal/fair"
 )
 
-// valkeyStore is the backend that replicas share. valkey.lua describes what it stores.
+// valkeyStore is the backend on Valkey or Redis. valkey.lua describes what it stores.
 type valkeyStore struct {
-	client  valkey.Client
-	timeout time.Duration
+	*remote
+	client valkey.Client
 	// replicas is how many of the server's replicas must hold a durable commit.
 	replicas int
-	// witness names the record that each of this client's durable commits advances, unless it is bound to an earlier process's.
-	witness string
-	binding atomic.Pointer[binding]
-	started time.Time
-	// clock is what the server's clock read at started, in Unix milliseconds.
-	clock atomic.Int64
-	room  fair.Room
-}
-
-func (v *valkeyStore) Room() *fair.Room { return &v.room }
-
-// A binding is what the store must still hold for this client to trust it.
-type binding struct {
-	mark    uint64
-	witness string
-	// acknowledged is the newest version that the store confirmed to this client.
-	// A failover that loses only unconfirmed commits keeps the witness at or above it.
-	acknowledged atomic.Uint64
-}
-
-func (b *binding) acknowledge(version uint64) {
-	for old := b.acknowledged.Load(); old < version && !b.acknowledged.CompareAndSwap(old, version); {
-		old = b.acknowledged.Load()
-	}
 }
 
 func (v *valkeyStore) bind(ctx context.Context, mark uint64, since progress) error {
-	b := &binding{mark: mark, witness: cmp.Or(since.Client, v.witness)}
-	b.acknowledged.Store(since.Version)
-	v.binding.Store(b)
-	_, err := v.Get(ctx, markKey)
-	if errors.Is(err, ErrWentBack) {
-		_ = v.confirm(ctx) // It fails in the same way, and flags the store for the other replicas.
-	}
-	return err
-}
-
-func (v *valkeyStore) progress() progress {
-	b := v.binding.Load()
-	return progress{b.witness, b.acknowledged.Load()}
+	return v.rebind(ctx, v, mark, since)
 }
 
 func (v *valkeyStore) Close() error {
 	v.client.Close()
 	return nil
 }
-
-// The first letter of a record's name.
-const (
-	entryLetter   = "e"
-	counterLetter = "c"
-)
 
 // A record is one field of the script's data hash.
 type record struct {
@@ -125,13 +77,7 @@ func (v *valkeyStore) get(ctx context.Context, key string, fence *binding) (Entr
 
 // Scan reads a page at a time, so a long scan may see only part of a commit made meanwhile.
 func (v *valkeyStore) Scan(ctx context.Context, prefix string) (entries []Entry, err error) {
-	// The first name past the prefix. Its first letter is never 0xff.
-	end := []byte(entryLetter + prefix)
-	for end[len(end)-1] == 0xff {
-		end = end[:len(end)-1]
-	}
-	end[len(end)-1]++
-	err = v.walk(ctx, liveKeys, v.binding.Load(), "["+entryLetter+prefix, "("+string(end), func(r record) error {
+	err = v.walk(ctx, liveKeys, v.binding.Load(), "["+entryLetter+prefix, "("+pastPrefix(entryLetter+prefix), func(r record) error {
 		if r.version != 0 {
 			entries = append(entries, r.entry())
 		}

@@ -46,31 +46,23 @@ func (v *valkeyStore) dump(ctx context.Context, yield func(item) error) error {
 func (v *valkeyStore) restore(ctx context.Context, items iter.Seq2[item, error], overwrite bool) error {
 	keys, remove := v.scratch(ctx)
 	defer remove()
-	var (
-		batch         []string
-		size, batches int
-	)
-	stage := func() error {
-		_, err := v.run(ctx, call{script: writing, keys: keys, operation: "stage", args: batch, extraTimeouts: size >> 22})
-		batch, size, batches = nil, 0, batches+1
+	batches := 0
+	err := inBatches(items, func(batch []item, size int) error {
+		var args []string
+		for _, it := range batch {
+			content := string(it.value)
+			if it.isCounter {
+				content = splitHalves(it.count)
+			}
+			args = append(args, it.name(), itoa(it.expires), content)
+		}
+		batches++
+		_, err := v.run(ctx, call{script: writing, keys: keys, operation: "stage", args: args, extraTimeouts: extraTimeouts(size, len(batch))})
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	for it, err := range items {
-		if err == nil && (size > 1<<20 || len(batch) >= 3000) {
-			err = stage()
-		}
-		if err != nil {
-			return err
-		}
-		name, content := entryLetter+it.key, string(it.value)
-		if it.isCounter {
-			name, content = counterLetter+it.key, splitHalves(it.count)
-		}
-		batch, size = append(batch, name, itoa(it.expires), content), size+len(name)+len(content)
-	}
-	if err := stage(); err != nil {
-		return err
-	}
-	_, err := v.run(ctx, call{script: writing, keys: keys, operation: "swap", args: []string{strconv.Itoa(batches), flag(overwrite)}, durable: true, extraTimeouts: 9})
+	_, err = v.run(ctx, call{script: writing, keys: keys, operation: "swap", args: []string{strconv.Itoa(batches), flag(overwrite)}, durable: true, extraTimeouts: 9})
 	return err
 }

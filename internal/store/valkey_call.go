@@ -61,18 +61,6 @@ type answer struct {
 	values []string
 }
 
-var errLate = errors.New("the store reached the commit too late, and did not run it")
-
-var statusErrors = map[string]error{
-	"conflict":   ErrConflict,
-	"wiped":      ErrNotInitialised,
-	"anew":       ErrReinitialised,
-	"wentback":   ErrWentBack,
-	"notempty":   ErrNotEmpty,
-	"late":       errLate,
-	"incomplete": errors.New("the store lost part of the import before it was complete; run it again"),
-}
-
 func itoa(n int64) string { return strconv.FormatInt(n, 10) }
 
 func flag(set bool) string {
@@ -108,7 +96,7 @@ func (v *valkeyStore) attempt(ctx, limited context.Context, c call) (a answer, e
 	}
 	a.status, a.values = values[0], values[2:]
 	a.now, _ = strconv.ParseInt(values[1], 10, 64)
-	v.clock.Store(a.now - time.Since(v.started).Milliseconds())
+	v.setClock(a.now)
 	if a.status == "ok" && c.durable {
 		return a, v.confirmed(ctx, replies[1:])
 	}
@@ -123,10 +111,8 @@ func (v *valkeyStore) preamble(ctx context.Context, c call) []string {
 		mark, witness, acknowledged = c.fence.mark, c.fence.witness, c.fence.acknowledged.Load()
 	}
 	var deadline int64
-	if clock := v.clock.Load(); clock != 0 && c.script.sha != reading.sha {
-		end, _ := ctx.Deadline()
-		// The last eighth of the time is left for the reply.
-		deadline = clock + (end.Sub(v.started) - time.Until(end)/8).Milliseconds()
+	if c.script.sha != reading.sha {
+		deadline = v.deadline(ctx)
 	}
 	return append(make([]string, 0, 5+len(c.args)),
 		c.operation, strconv.FormatUint(mark, 10), witness, strconv.FormatUint(acknowledged, 10), itoa(deadline))
@@ -174,13 +160,10 @@ func unconfirmed(ctx context.Context, err error) error {
 	return failure(ctx, err)
 }
 
-// A serverRefusal is an error reply, after which the script has changed nothing.
-type serverRefusal struct{ error }
-
 // failure tells an outage from a server's refusal, and from a caller that gave up.
 func failure(ctx context.Context, err error) error {
 	if _, refused := valkey.IsValkeyErr(err); refused {
-		return serverRefusal{fmt.Errorf("the store answered: %w", err)}
+		return refusedBy(err)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -1,13 +1,10 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"math"
 	"strconv"
 	"strings"
-	"time"
 )
 
 func (v *valkeyStore) Commit(ctx context.Context, tx Tx) error {
@@ -22,11 +19,7 @@ func (v *valkeyStore) confirm(ctx context.Context) error { return v.commit(ctx, 
 func (v *valkeyStore) commit(ctx context.Context, tx Tx, durable bool) error {
 	c := call{script: writing, keys: liveKeys, operation: "commit", durable: durable, args: commitArgs(tx, durable)}
 	if durable {
-		size := 0
-		for _, w := range tx.Writes {
-			size += len(w.Value)
-		}
-		c.fence, c.extraTimeouts = v.binding.Load(), size>>22+len(tx.Writes)>>12
+		c.fence, c.extraTimeouts = v.binding.Load(), extraTimeouts(tx.Size(), len(tx.Writes))
 	}
 	a, err := v.run(ctx, c)
 	switch {
@@ -34,8 +27,7 @@ func (v *valkeyStore) commit(ctx context.Context, tx Tx, durable bool) error {
 		return err
 	case a.status == "refused":
 		index, _ := strconv.Atoi(a.values[0])
-		_, err = tx.Adds[index].apply(joinHalves(a.values[1]), index)
-		return cmp.Or(err, errors.New("store: the server refused an add that fits"))
+		return tx.refusal(index, joinHalves(a.values[1]))
 	case durable:
 		version, _ := strconv.ParseUint(a.values[0], 10, 64)
 		c.fence.acknowledge(version)
@@ -50,18 +42,13 @@ func commitArgs(tx Tx, durable bool) []string {
 		if w.Conditional {
 			expected = strconv.FormatUint(w.Version, 10)
 		}
-		args = append(args, w.Key, expected, flag(w.Value == nil), millis(w.TTL), string(w.Value))
+		args = append(args, w.Key, expected, flag(w.Value == nil), itoa(millis(w.TTL)), string(w.Value))
 	}
 	args = append(args, strconv.Itoa(len(tx.Adds)))
-	for _, durable := range []bool{true, false} {
-		for i, a := range tx.Adds {
-			if a.Durable != durable {
-				continue
-			}
-			args = append(args, strconv.Itoa(i), counterKind(a), a.Key, millis(a.TTL))
-			for _, n := range []int64{a.Floor, a.Delta, a.Ceiling} {
-				args = append(args, itoa(n>>32), itoa(n&math.MaxUint32))
-			}
+	for i, a := range tx.durableFirst {
+		args = append(args, strconv.Itoa(i), counterKind(a), a.Key, itoa(millis(a.TTL)))
+		for _, n := range []int64{a.Floor, a.Delta, a.Ceiling} {
+			args = append(args, itoa(n>>32), itoa(n&math.MaxUint32))
 		}
 	}
 	return args
@@ -77,17 +64,6 @@ func counterKind(a Add) string {
 		return "r"
 	}
 	return "m"
-}
-
-// millis rounds up, so that a short TTL does not become for ever.
-func millis(ttl time.Duration) string {
-	switch {
-	case ttl < 0:
-		return "-1"
-	case expiry(time.Now().UnixNano(), ttl) == 0:
-		return "0"
-	}
-	return itoa((ttl - 1).Milliseconds() + 1)
 }
 
 func splitHalves(n int64) string { return itoa(n>>32) + " " + itoa(n&math.MaxUint32) }

@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"toolpin/e2e/postgrestest"
 	"toolpin/e2e/rig"
+	"toolpin/e2e/storerig"
 	"toolpin/e2e/valkeytest"
 	"toolpin/internal/admin"
 	"toolpin/pinning"
@@ -128,33 +130,58 @@ func (l *load) keptPins(drifted []string) {
 }
 
 func TestFleetSurvivesKillsAndARestartedOrFrozenStore(t *testing.T) {
-	f := newFleet(t, underLoad)
-	f.store = "timeout: 3s, url: " + f.valkey.URL()
-	outage := func(begin, end func()) func(*load, func()) {
-		return func(l *load, drift func()) {
-			begin()
-			l.awaitStore(false)
-			drift()
-			end()
-		}
-	}
-	survive(f,
-		fault{"calm", false, func(_ *load, drift func()) { drift() }},
-		fault{"kill", false, func(l *load, drift func()) {
-			drift()
-			for i := range l.replicas {
-				l.replace(i, (*rig.Toolpin).Kill)
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		f := fleetOn(t, kind, underLoad)
+		f.store = "timeout: 3s, url: " + f.db.URL()
+		outage := func(begin, end func()) func(*load, func()) {
+			return func(l *load, drift func()) {
+				begin()
+				l.awaitStore(false)
+				drift()
+				end()
 			}
-		}},
-		fault{"restart", true, outage(f.valkey.Kill, f.valkey.Restart)},
-		fault{"freeze", true, outage(f.valkey.Freeze, f.valkey.Thaw)},
-		fault{"reload", false, func(l *load, drift func()) {
-			drift()
-			l.reload()
-		}})
+		}
+		survive(f,
+			fault{"calm", false, func(_ *load, drift func()) { drift() }},
+			fault{"kill", false, func(l *load, drift func()) {
+				drift()
+				for i := range l.replicas {
+					l.replace(i, (*rig.Toolpin).Kill)
+				}
+			}},
+			fault{"restart", true, outage(f.db.Kill, f.db.Restart)},
+			fault{"freeze", true, outage(f.db.Freeze, f.db.Thaw)},
+			fault{"reload", false, func(l *load, drift func()) {
+				drift()
+				l.reload()
+			}})
+	})
 }
 
 func TestFleetSurvivesFailovers(t *testing.T) {
+	t.Run("postgres", survivesPromotions)
+	t.Run("valkey", survivesSentinel)
+}
+
+// The replicas reach each primary through one address, as they would a managed one.
+func survivesPromotions(t *testing.T) {
+	t.Parallel()
+	f, group := withoutStore(t, underLoad), postgrestest.StartGroup(t, postgrestest.Synchronous)
+	f.store = "timeout: 3s, url: " + group.Config().URL
+	failover := func(strike func(*postgrestest.Server)) func(*load, func()) {
+		return func(l *load, drift func()) {
+			drift()
+			strike(group.Primary)
+			group.Promote()
+			group.AddStandby()
+			l.progress()
+		}
+	}
+	survive(f, fault{"killed", true, failover((*postgrestest.Server).Kill)}, fault{"frozen", true, failover((*postgrestest.Server).Freeze)})
+}
+
+func survivesSentinel(t *testing.T) {
+	t.Parallel()
 	f, group := withoutStore(t, underLoad), valkeytest.StartGroup(t, 2)
 	f.store = "timeout: 3s, " + strings.TrimSuffix(strings.TrimPrefix(group.YAML(), "{"), "}")
 	var old *valkeytest.Server
@@ -175,36 +202,38 @@ func TestFleetSurvivesFailovers(t *testing.T) {
 }
 
 func TestGracefulRollFailsNoCallAndKeepsLimitsExact(t *testing.T) {
-	l := newLoad(newFleet(t, underLoad))
-	// A slow call outlasts drainDelay, and several are always in flight.
-	slow := func(int) { l.call("slow", "{}") }
-	limited := func(int) { together(6, func(i int) { l.call([]string{"rated", "counted"}[i%2], "{}") }) }
-	l.start(l.write, l.pay, limited, slow, slow, slow, slow, slow, slow)
-	// Idle streams never end by themselves, so each replica must choose when to cut them.
-	l.server.Handle(http.MethodGet, greetAndIdle)
-	for i := range 30 {
-		rig.Must(t, listen(t, l.client.URL, fmt.Sprint(i)))
-	}
-	l.progress()
-	l.reload()
-	for i := range l.replicas {
-		l.replace(i, (*rig.Toolpin).Stop)
-	}
-	l.progress()
-	l.exactlyOnce()
-	together(12, func(i int) {
-		for tool := []string{"rated", "counted"}[i%2]; l.call(tool, "{}").Text() == "ok" && l.tally()[tool+" ok"] <= 1000; {
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		l := newLoad(fleetOn(t, kind, underLoad))
+		// A slow call outlasts drainDelay, and several are always in flight.
+		slow := func(int) { l.call("slow", "{}") }
+		limited := func(int) { together(6, func(i int) { l.call([]string{"rated", "counted"}[i%2], "{}") }) }
+		l.start(l.write, l.pay, limited, slow, slow, slow, slow, slow, slow)
+		// Idle streams never end by themselves, so each replica must choose when to cut them.
+		l.server.Handle(http.MethodGet, greetAndIdle)
+		for i := range 30 {
+			rig.Must(t, listen(t, l.client.URL, fmt.Sprint(i)))
 		}
-	})
+		l.progress()
+		l.reload()
+		for i := range l.replicas {
+			l.replace(i, (*rig.Toolpin).Stop)
+		}
+		l.progress()
+		l.exactlyOnce()
+		together(12, func(i int) {
+			for tool := []string{"rated", "counted"}[i%2]; l.call(tool, "{}").Text() == "ok" && l.tally()[tool+" ok"] <= 1000; {
+			}
+		})
 
-	expected := []string{"write call_in_progress", "pay approval_required", "pay call_in_progress", "rated rate_limited", "counted quota_exceeded"}
-	for ending, n := range l.tally() {
-		if !strings.HasSuffix(ending, " ok") && !slices.Contains(expected, ending) {
-			t.Errorf("%d calls ended as %s", n, ending)
+		expected := []string{"write call_in_progress", "pay approval_required", "pay call_in_progress", "rated rate_limited", "counted quota_exceeded"}
+		for ending, n := range l.tally() {
+			if !strings.HasSuffix(ending, " ok") && !slices.Contains(expected, ending) {
+				t.Errorf("%d calls ended as %s", n, ending)
+			}
 		}
-	}
-	for _, tool := range []string{"rated", "counted"} {
-		equal(t, fmt.Sprint("the calls of ", tool, " that ran"), l.runs[tool+"{}"], 1000)
-	}
-	l.keptPins(nil)
+		for _, tool := range []string{"rated", "counted"} {
+			equal(t, fmt.Sprint("the calls of ", tool, " that ran"), l.runs[tool+"{}"], 1000)
+		}
+		l.keptPins(nil)
+	})
 }

@@ -149,10 +149,10 @@ func TestProgressDuringAnOutageStillHoldsOffARepeat(t *testing.T) {
 	stream := f.legacy(b.Client, "/messages")
 	write := func() *rig.Seen { return f.post(a.Client, "/messages", "write", `{},"_meta":{"progressToken":7}`) }
 	running := write()
-	f.valkey.Kill()
+	f.db.Kill()
 	contains(t, stream.relay(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":7,"progress":1}}`), "progress")
 	f.awaitStore(false)
-	f.valkey.Restart()
+	f.db.Restart()
 	f.awaitStore(true)
 	contains(t, stream.relay(running.Result(`{"content":[],"isError":true}`)), "isError")
 	contains(t, stream.relay(write().Result("{}")), "outcome_unknown")
@@ -164,7 +164,7 @@ func TestOutageRunsNoCallOf20241105WhoseResultCouldNotArrive(t *testing.T) {
 	f, a, b := legacyPair(t, "")
 	const endpoint = "/messages?session=1"
 	stream := f.legacy(a.Client, endpoint)
-	f.valkey.Kill()
+	f.db.Kill()
 	f.awaitStore(false)
 	f.works(stream, a.Client, endpoint)
 

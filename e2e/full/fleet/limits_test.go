@@ -22,7 +22,7 @@ var chore = regexp.MustCompile(`"1" "0" "0"$|estore/revision|"lease/|"\[erun/"|"
 
 // commands returns what clients send to the store while do runs, without the replicas' own polls and chores.
 func (f *fleet) commands(do func()) (lines []string) {
-	conn, err := net.Dial("tcp", f.valkey.Addr)
+	conn, err := net.Dial("tcp", f.valkey().Addr)
 	rig.Must(f, err)
 	defer conn.Close()
 	_, err = io.WriteString(conn, "MONITOR\r\n")
@@ -30,7 +30,7 @@ func (f *fleet) commands(do func()) (lines []string) {
 	feed := bufio.NewScanner(conn)
 	feed.Scan()
 	do()
-	f.valkey.Do("ECHO", "finished")
+	f.valkey().Do("ECHO", "finished")
 	for feed.Scan() && !strings.Contains(feed.Text(), "finished") {
 		if line := feed.Text(); strings.Contains(line, `] "EVAL`) && !chore.MatchString(line) {
 			lines = append(lines, line)

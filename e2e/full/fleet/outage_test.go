@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"toolpin/e2e/rig"
+	"toolpin/e2e/storerig"
 	"toolpin/internal/calls"
 	"toolpin/pinning"
 )
@@ -19,86 +20,92 @@ func readyz(p *rig.Toolpin) int {
 	return status
 }
 
-func TestReplicaNeedsAnInitialisedStoreThatEvictsNothing(t *testing.T) {
+func TestReplicaNeedsAnInitialisedStoreWithSafeSettings(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, "", "read")
-	f.refusesToStart("toolpin store init")
-	f.must("store", "init")
-	contains(t, f.command("store", "init").Stderr, "already initialised")
-	p := f.add()
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		f := fleetOn(t, kind, "", "read")
+		f.refusesToStart("toolpin store init")
+		f.must("store", "init")
+		contains(t, f.command("store", "init").Stderr, "already initialised")
+		p := f.add()
 
-	f.valkey.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
-	f.refusesToStart("maxmemory-policy noeviction")
-	awaitLog(p, "maxmemory-policy noeviction")
-	equal(t, "a first list on an unsafe store", listed(p), "")
-	f.valkey.Do("CONFIG", "SET", "maxmemory-policy", "noeviction")
-	f.awaitStore(true)
-	equal(t, "a first list on a safe store", listed(p), "read")
+		f.db.Set(kind.Setting, kind.Unsafe)
+		f.refusesToStart(kind.Remedy)
+		awaitLog(p, kind.Remedy)
+		equal(t, "a first list on an unsafe store", listed(p), "")
+		f.db.Set(kind.Setting, kind.Safe)
+		f.awaitStore(true)
+		equal(t, "a first list on a safe store", listed(p), "read")
+	})
 }
 
 func TestReplicasAdoptNothingFromAStoreThatLostData(t *testing.T) {
 	t.Parallel()
-	for why, lose := range map[string]func(f *fleet, snapshot string){
-		"no init mark":      func(f *fleet, _ string) { f.valkey.Wipe() },
-		"went back in time": func(f *fleet, snapshot string) { f.valkey.Restore(snapshot) },
-	} {
-		t.Run(why, func(t *testing.T) {
-			t.Parallel()
-			f := newFleet(t, "tools: {pay: "+needsApproval+"}", "read", "send", "pay")
-			a, b := f.pair()
-			a.TryAs(f.approver(), "approvals", "approve", approvalID(a.Call("pay", "{}")))
-			snapshot, backup := f.valkey.Snapshot(), f.must("store", "export")
-			f.server.Allows(a.Client, "pay", "{}")
-			b.Do("block", rig.Name, "other")
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		for why, lose := range map[string]func(f *fleet, snapshot string){
+			"no init mark":      func(f *fleet, _ string) { f.db.Wipe() },
+			"went back in time": func(f *fleet, snapshot string) { f.db.Restore(snapshot) },
+		} {
+			t.Run(why, func(t *testing.T) {
+				t.Parallel()
+				f := fleetOn(t, kind, "tools: {pay: "+needsApproval+"}", "read", "send", "pay")
+				a, b := f.pair()
+				a.TryAs(f.approver(), "approvals", "approve", approvalID(a.Call("pay", "{}")))
+				snapshot, backup := f.db.Snapshot(), f.must("store", "export")
+				f.server.Allows(a.Client, "pay", "{}")
+				b.Do("block", rig.Name, "other")
 
-			lose(f, snapshot)
-			f.serve("read", "send!", "pay", "new")
-			for _, p := range f.replicas {
-				awaitLog(p, why)
-				equal(t, "the list", listed(p), "read pay")
-				f.server.Allows(p.Client, "read", "{}")
-				f.server.Denies(p.Client, "send", "{}", "tool_drifted")
-				f.server.Denies(p.Client, "pay", "{}", "store_unavailable")
-			}
-			f.refusesToStart(why)
+				lose(f, snapshot)
+				f.serve("read", "send!", "pay", "new")
+				for _, p := range f.replicas {
+					awaitLog(p, why)
+					equal(t, "the list", listed(p), "read pay")
+					f.server.Allows(p.Client, "read", "{}")
+					f.server.Denies(p.Client, "send", "{}", "tool_drifted")
+					f.server.Denies(p.Client, "pay", "{}", "store_unavailable")
+				}
+				f.refusesToStart(why)
 
-			f.must("store", "import", "--replace", rig.WriteFile(t, t.TempDir(), "backup", backup))
-			a.Do("store", "confirm")
-			f.awaitStore(true)
-			awaitReason(a.Client, "pay", "approval_required")
-			awaitReason(f.add().Client, "send", "tool_drifted")
-		})
-	}
+				f.must("store", "import", "--replace", rig.WriteFile(t, t.TempDir(), "backup", backup))
+				a.Do("store", "confirm")
+				f.awaitStore(true)
+				awaitReason(a.Client, "pay", "approval_required")
+				awaitReason(f.add().Client, "send", "tool_drifted")
+			})
+		}
+	})
 }
 
 func TestKnownPinsWorkThroughAnOutageAndDriftIsSavedAfterIt(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, `tools:
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		f := fleetOn(t, kind, `tools:
   write: {permissionClass: draft, execution: {idempotency: required}}
   counted: {quotas: [{limit: 9, period: month}]}
   limited: {rateLimits: [{limit: 2, window: 24h}]}`, "read", "send", "write", "counted", "limited")
-	a, b := f.pair()
-	f.valkey.Kill()
-	f.awaitStore(false)
-	for _, p := range f.replicas {
-		equal(t, "readiness", readyz(p), http.StatusOK)
-		f.server.Allows(p.Client, "read", "{}")
-		f.server.Denies(p.Client, "write", "{}", "store_unavailable")
-		f.server.Denies(p.Client, "counted", "{}", "store_unavailable")
-		f.server.Allows(p.Client, "limited", "{}")
-		f.server.Allows(p.Client, "limited", "{}")
-		f.server.Denies(p.Client, "limited", "{}", "rate_limited")
-	}
-	f.serve("read", "send!", "new")
-	equal(t, "the list", listed(a), "read")
-	f.server.Denies(a.Client, "send", "{}", "tool_drifted")
+		a, b := f.pair()
+		f.db.Kill()
+		f.awaitStore(false)
+		for _, p := range f.replicas {
+			equal(t, "readiness", readyz(p), http.StatusOK)
+			f.server.Allows(p.Client, "read", "{}")
+			f.server.Denies(p.Client, "write", "{}", "store_unavailable")
+			f.server.Denies(p.Client, "counted", "{}", "store_unavailable")
+			f.server.Allows(p.Client, "limited", "{}")
+			f.server.Allows(p.Client, "limited", "{}")
+			f.server.Denies(p.Client, "limited", "{}", "rate_limited")
+		}
+		f.serve("read", "send!", "new")
+		equal(t, "the list", listed(a), "read")
+		f.server.Denies(a.Client, "send", "{}", "tool_drifted")
 
-	f.valkey.Restart()
-	awaitReason(b.Client, "send", "tool_drifted")
-	f.awaitStore(true)
-	f.server.Allows(b.Client, "write", "{}")
-	a.Kill()
-	equal(t, "the drift on a new replica", f.add().Pin("send").State, pinning.Drifted)
+		f.db.Restart()
+		awaitReason(b.Client, "send", "tool_drifted")
+		f.awaitStore(true)
+		f.server.Allows(b.Client, "write", "{}")
+		a.Kill()
+		equal(t, "the drift on a new replica", f.add().Pin("send").State, pinning.Drifted)
+	})
 }
 
 func TestLongOutageEndsNoCallThatStillRuns(t *testing.T) {
@@ -108,13 +115,13 @@ func TestLongOutageEndsNoCallThatStillRuns(t *testing.T) {
 	arrived := f.hang("write")
 	go a.Call("write", `{"hang":1}`)
 	<-arrived
-	f.valkey.Kill()
+	f.db.Kill()
 	for end := time.Now().Add(6 * calls.SweepInterval); time.Now().Before(end); time.Sleep(200 * time.Millisecond) {
 		b.Call("write", "{}")
 	}
 	// The replica with the call is the last to see that the store is back.
 	a.Signal(syscall.SIGSTOP)
-	f.valkey.Restart()
+	f.db.Restart()
 	awaitLog(b, "the store is back")
 	time.Sleep(calls.SweepInterval / 2)
 	a.Signal(syscall.SIGCONT)
@@ -137,7 +144,7 @@ func TestOnlyLockFilePinsOutliveMaxStale(t *testing.T) {
 	f.top, f.files["toolpin.lock"] = "pins: {lockFile: toolpin.lock}", lock
 	locked := f.add()
 
-	f.valkey.Kill()
+	f.db.Kill()
 	rig.Eventually(t, "the replica without a lock file is not ready", func() bool { return readyz(plain) != http.StatusOK })
 	_, why := plain.Get("/readyz")
 	contains(t, why, "store.maxStale", "the store is down")
@@ -146,7 +153,7 @@ func TestOnlyLockFilePinsOutliveMaxStale(t *testing.T) {
 	f.server.Allows(locked.Client, "locked", "{}")
 	equal(t, "readiness with a lock file", readyz(locked), http.StatusOK)
 
-	f.valkey.Restart()
+	f.db.Restart()
 	awaitReason(plain.Client, "stored", "")
 	rig.Eventually(t, "the replica is ready", func() bool { return readyz(plain) == http.StatusOK })
 }

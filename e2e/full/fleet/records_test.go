@@ -26,14 +26,14 @@ func TestTaskStaysItsCallersWhileTheStoreIsDown(t *testing.T) {
 	contains(t, start("before").Body, `"before"`)
 	f.server.Refuses(t, "not_allowed", meddle("tasks/cancel", "before"))
 
-	f.valkey.Kill()
+	f.db.Kill()
 	for _, method := range []string{"tasks/get", "tasks/result", "tasks/cancel", "tasks/update"} {
 		f.server.Refuses(t, "store_unavailable", meddle(method, "before"))
 	}
 	equal(t, "the owner's request, where the task is held", a.With("x-user", "ann").Request("tasks/get", `{"taskId":"before"}`).Reason(), "")
 	equal(t, "a task that cannot be put on record", start("during").Reason(), "store_unavailable")
 
-	f.valkey.Restart()
+	f.db.Restart()
 	rig.Eventually(t, "the task is on record", func() bool { return meddle("tasks/get", "during")().Reason() == "not_allowed" })
 }
 
@@ -53,14 +53,14 @@ func TestNothingGoesOutWithoutItsEvidence(t *testing.T) {
 	})
 	go func() { replied <- client.Call("pay", `{"n":2}`) }()
 	reply := <-arrived
-	f.valkey.Kill()
+	f.db.Kill()
 	close(down)
 	equal(t, "the result", (<-replied).Reason(), "store_unavailable")
 	f.server.Handle("tasks/get", answer(`{"taskId":"t","status":"failed","statusMessage":"declined"}`))
 	equal(t, "a task's failure", client.Request("tasks/get", `{"taskId":"t"}`).Reason(), "store_unavailable")
 
 	f.awaitStore(false)
-	f.valkey.Restart()
+	f.db.Restart()
 	f.awaitStore(true)
 	contains(t, f.heard(client.With("Last-Event-ID", "0"), reply), "malformed_response")
 	contains(t, client.Request("tasks/get", `{"taskId":"t"}`).Body, "declined")
@@ -107,7 +107,7 @@ func TestOpenedValueIsNotEchoedWhileTheStoreIsDown(t *testing.T) {
 	contains(t, seen.Body, secret)
 	contains(t, f.heard(listener, echoNotice), "about enc_1Q")
 
-	f.valkey.Kill()
+	f.db.Kill()
 	equal(t, "notifications and text", f.heard(listener, echoNotice, secret, `{"detail":"`+secret+`"}`), "")
 	contains(t, f.heard(listener, `{"jsonrpc":"2.0","id":9,"method":"elicitation/create","params":{"message":"`+secret+`"}}`), "toolpin/denied")
 	contains(t, f.heard(listener, `{"jsonrpc":"2.0","id":`+string(seen.ID)+`,"error":{"code":1,"message":"`+secret+`"}}`), "store_unavailable")

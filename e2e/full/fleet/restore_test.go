@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"toolpin/e2e/rig"
-	"toolpin/e2e/valkeytest"
+	"toolpin/e2e/storerig"
 )
 
 const drilled = "tools: {pay: " + needsApproval + ", write: {permissionClass: draft, execution: {idempotency: required}}, counted: {quotas: [{limit: 1, period: month}]}}"
@@ -28,9 +28,9 @@ func (f *fleet) fill(p *rig.Toolpin) (key, token string) {
 	return p.Do("keys", "create", "--user", "ann"), token
 }
 
-// restore imports a backup into a new Valkey, and checks a new replica against what [fleet.fill] left.
-func (f *fleet) restore(backup, key, token string, flags ...string) {
-	f.store = "timeout: 10s, url: " + valkeytest.Start(f).URL()
+// restore imports a backup into a new store, and checks a new replica against what [fleet.fill] left.
+func (f *fleet) restore(kind storerig.Kind, backup, key, token string, flags ...string) {
+	f.useNew(kind)
 	dir := f.TempDir()
 	equal(f, "the import of a cut backup", f.command("store", "import", rig.WriteFile(f, dir, "cut", backup[:len(backup)/2])).Status, 1)
 	f.refusesToStart("no init mark")
@@ -63,45 +63,49 @@ func (f *fleet) restore(backup, key, token string, flags ...string) {
 
 func TestRestoreDrill(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, drilled)
-	f.must("store", "init")
-	p := f.add()
-	key, token := f.fill(p)
-	backup := f.must("store", "export")
-	f.server.Allows(p.Client, "pay", "{}")
-	p.Kill()
-	f.valkey.Kill()
-	f.restore(backup, key, token)
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		f := fleetOn(t, kind, drilled)
+		f.must("store", "init")
+		p := f.add()
+		key, token := f.fill(p)
+		backup := f.must("store", "export")
+		f.server.Allows(p.Client, "pay", "{}")
+		p.Kill()
+		f.db.Kill()
+		f.restore(kind, backup, key, token)
+	})
 }
 
 func TestRunningReplicasKeepDriftAcrossARestore(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, "", "read", "send", "old")
-	a, b := f.pair()
-	backup := filepath.Join(t.TempDir(), "backup")
-	f.must("store", "export", "--file", backup)
-	f.serve("read", "send!", "old")
-	a.List()
-	a.Do("pins", "revoke", rig.Name, "old")
-	awaitReason(b.Client, "old", "tool_rejected")
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		f := fleetOn(t, kind, "", "read", "send", "old")
+		a, b := f.pair()
+		backup := filepath.Join(t.TempDir(), "backup")
+		f.must("store", "export", "--file", backup)
+		f.serve("read", "send!", "old")
+		a.List()
+		a.Do("pins", "revoke", rig.Name, "old")
+		awaitReason(b.Client, "old", "tool_rejected")
 
-	f.valkey.Wipe()
-	f.awaitStore(false)
-	equal(t, "the export of a wiped store", f.command("store", "export", "--file", backup).Status, 1)
-	f.must("store", "import", backup)
-	for _, p := range []*rig.Toolpin{a, b} {
-		awaitLog(p, "the store was imported;")
-		f.server.Denies(p.Client, "read", "{}", "store_unavailable")
-	}
-	b.Do("store", "confirm")
-	for _, p := range []*rig.Toolpin{a, b} {
-		awaitReason(p.Client, "read", "")
-		f.server.Denies(p.Client, "send", "{}", "tool_drifted")
-		f.server.Denies(p.Client, "old", "{}", "tool_rejected")
-	}
-	fresh := f.add()
-	awaitReason(fresh.Client, "send", "tool_drifted")
-	awaitReason(fresh.Client, "old", "tool_rejected")
+		f.db.Wipe()
+		f.awaitStore(false)
+		equal(t, "the export of a wiped store", f.command("store", "export", "--file", backup).Status, 1)
+		f.must("store", "import", backup)
+		for _, p := range []*rig.Toolpin{a, b} {
+			awaitLog(p, "the store was imported;")
+			f.server.Denies(p.Client, "read", "{}", "store_unavailable")
+		}
+		b.Do("store", "confirm")
+		for _, p := range []*rig.Toolpin{a, b} {
+			awaitReason(p.Client, "read", "")
+			f.server.Denies(p.Client, "send", "{}", "tool_drifted")
+			f.server.Denies(p.Client, "old", "{}", "tool_rejected")
+		}
+		fresh := f.add()
+		awaitReason(fresh.Client, "send", "tool_drifted")
+		awaitReason(fresh.Client, "old", "tool_rejected")
+	})
 }
 
 func TestImportHasServersListedAgain(t *testing.T) {
@@ -121,13 +125,15 @@ func TestImportHasServersListedAgain(t *testing.T) {
 	awaitReason(p.Client, "send", "tool_drifted")
 }
 
-func TestMoveFromTheEmbeddedStoreToValkey(t *testing.T) {
+func TestMoveFromTheEmbeddedStoreToASharedOne(t *testing.T) {
 	t.Parallel()
-	f := withoutStore(t, drilled)
-	p := f.add()
-	key, token := f.fill(p)
-	p.Stop()
-	f.restore(p.Do("store", "export", "--config", filepath.Join(p.Dir, "toolpin.yaml"))+"\n", key, token, "--confirm")
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		f := withoutStore(t, drilled)
+		p := f.add()
+		key, token := f.fill(p)
+		p.Stop()
+		f.restore(kind, p.Do("store", "export", "--config", filepath.Join(p.Dir, "toolpin.yaml"))+"\n", key, token, "--confirm")
+	})
 }
 
 // tighten takes away, through one replica, all that [fleet.fill] gave.
@@ -166,44 +172,48 @@ func TestRunningReplicaRepeatsWhatALostOneDecided(t *testing.T) {
 
 func TestStoppedReplicaRefusesAStoreThatWentBack(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, drilled)
-	f.must("store", "init")
-	p := f.add()
-	key, token := f.fill(p)
-	old := f.valkey.Snapshot()
-	f.tighten(p, key)
-	f.server.Allows(p.With("Idempotency-Key", "later"), "write", "{}")
-	p.Stop()
-	refuses := func(why string) {
-		r := p.Try("serve", "--config", filepath.Join(p.Dir, "toolpin.yaml"), "--grpc", "127.0.0.1:0", "--admin", "127.0.0.1:0")
-		contains(t, r.Stderr, "behind what the state folder proves", why, "store recover")
-	}
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		f := fleetOn(t, kind, drilled)
+		f.must("store", "init")
+		p := f.add()
+		key, token := f.fill(p)
+		old := f.db.Snapshot()
+		f.tighten(p, key)
+		f.server.Allows(p.With("Idempotency-Key", "later"), "write", "{}")
+		p.Stop()
+		refuses := func(why string) {
+			r := p.Try("serve", "--config", filepath.Join(p.Dir, "toolpin.yaml"), "--grpc", "127.0.0.1:0", "--admin", "127.0.0.1:0")
+			contains(t, r.Stderr, "behind what the state folder proves", why, "store recover")
+		}
 
-	f.valkey.Wipe()
-	f.must("store", "init")
-	refuses("not the one")
-	f.valkey.Restore(old)
-	refuses("went back in time")
-	f.refusesToStart("went back in time")
+		f.db.Wipe()
+		f.must("store", "init")
+		refuses("not the one")
+		f.db.Restore(old)
+		refuses("went back in time")
+		f.refusesToStart("went back in time")
 
-	f.must("store", "recover")
-	p.Start()
-	f.server.Denies(p.Client, "read", "{}", "store_unavailable")
-	p.Do("store", "confirm")
-	f.staysTight(p, key, token)
-	f.server.Denies(p.With("Idempotency-Key", "later"), "write", "{}", "outcome_unknown")
+		f.must("store", "recover")
+		p.Start()
+		f.server.Denies(p.Client, "read", "{}", "store_unavailable")
+		p.Do("store", "confirm")
+		f.staysTight(p, key, token)
+		f.server.Denies(p.With("Idempotency-Key", "later"), "write", "{}", "outcome_unknown")
+	})
 }
 
 func TestDriftOutlastsAReplicaThatStopsDuringAnOutage(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, "", "send")
-	a, b := f.pair()
-	f.valkey.Kill()
-	f.serve("send!")
-	a.List()
-	a.Kill()
-	f.valkey.Restart()
-	a.Start()
-	f.server.Denies(a.Client, "send", "{}", "tool_drifted")
-	awaitReason(b.Client, "send", "tool_drifted")
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		f := fleetOn(t, kind, "", "send")
+		a, b := f.pair()
+		f.db.Kill()
+		f.serve("send!")
+		a.List()
+		a.Kill()
+		f.db.Restart()
+		a.Start()
+		f.server.Denies(a.Client, "send", "{}", "tool_drifted")
+		awaitReason(b.Client, "send", "tool_drifted")
+	})
 }

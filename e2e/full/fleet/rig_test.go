@@ -1,6 +1,6 @@
 //go:build full
 
-// Package fleet_test runs several replicas of the real binary on a real Valkey, behind real Envoy.
+// Package fleet_test runs several replicas of the real binary on a real PostgreSQL or Valkey, behind real Envoy.
 package fleet_test
 
 import (
@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"toolpin/e2e/rig"
+	"toolpin/e2e/storerig"
 	"toolpin/e2e/valkeytest"
 	"toolpin/envoy"
 	"toolpin/internal/keyring"
@@ -26,20 +27,32 @@ type fleet struct {
 	*testing.T
 	server   *rig.Server
 	replicas []*rig.Toolpin
-	// valkey is nil under Sentinel.
-	valkey *valkeytest.Server
+	// db is nil where the store is a group of servers.
+	db storerig.Server
 	// store, top and section are the keys under store, at the top, and under the server.
 	store, top, section string
 	files               map[string]string
 }
 
-// newFleet lists these tools, and has a Valkey that is not initialised.
+// newFleet is for a test that any shared store would pass alike. It takes the one that is quickest to start.
 func newFleet(t *testing.T, section string, tools ...string) *fleet {
+	return fleetOn(t, storerig.Valkey, section, tools...)
+}
+
+// fleetOn lists these tools, and has a store that is not initialised.
+func fleetOn(t *testing.T, kind storerig.Kind, section string, tools ...string) *fleet {
 	f := withoutStore(t, section, tools...)
-	f.valkey = valkeytest.Start(t)
-	f.store = "timeout: 10s, url: " + f.valkey.URL()
+	f.useNew(kind)
 	return f
 }
+
+func (f *fleet) useNew(kind storerig.Kind) {
+	f.db = kind.Start(f.T)
+	f.store = "timeout: 10s, url: " + f.db.URL()
+}
+
+// valkey is the store of a fleet from [newFleet].
+func (f *fleet) valkey() *valkeytest.Server { return f.db.(*valkeytest.Server) }
 
 func withoutStore(t *testing.T, section string, tools ...string) *fleet {
 	f := &fleet{T: t, server: rig.NewServer(t), section: section, files: map[string]string{"keyring": string(keyring.Generate().File())}}

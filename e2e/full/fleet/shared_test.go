@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"toolpin/e2e/rig"
+	"toolpin/e2e/storerig"
 	"toolpin/internal/audit"
 	"toolpin/internal/keyring"
 	"toolpin/internal/policy"
@@ -19,42 +20,46 @@ import (
 
 func TestDecisionsOnOneReplicaHoldOnAnother(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, "", "read", "send")
-	a, b := f.pair()
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		f := fleetOn(t, kind, "", "read", "send")
+		a, b := f.pair()
 
-	f.serve("read", "send!")
-	equal(t, "the list", listed(a), "read")
-	awaitReason(b.Client, "send", "tool_drifted")
-	f.server.Denies(b.Client, "send", "{}", "tool_drifted")
-	b.Approve("send")
-	awaitReason(a.Client, "send", "")
+		f.serve("read", "send!")
+		equal(t, "the list", listed(a), "read")
+		awaitReason(b.Client, "send", "tool_drifted")
+		f.server.Denies(b.Client, "send", "{}", "tool_drifted")
+		b.Approve("send")
+		awaitReason(a.Client, "send", "")
 
-	a.Do("block", rig.Name, "re*")
-	awaitReason(b.Client, "read", "blocked")
-	b.Do("unblock", rig.Name, "re*")
-	awaitReason(a.Client, "read", "")
+		a.Do("block", rig.Name, "re*")
+		awaitReason(b.Client, "read", "blocked")
+		b.Do("unblock", rig.Name, "re*")
+		awaitReason(a.Client, "read", "")
 
-	key := a.Do("keys", "create", "--user", "ann")
-	awaitReason(b.With("x-toolpin-key", key), "read", "")
-	b.Do("keys", "revoke", rig.JSON[[]policy.Key](b, "keys", "list")[0].ID)
-	rig.Eventually(t, "the key is revoked", func() bool { return a.With("x-toolpin-key", key).Call("read", "{}").Reason() == "unauthenticated" })
+		key := a.Do("keys", "create", "--user", "ann")
+		awaitReason(b.With("x-toolpin-key", key), "read", "")
+		b.Do("keys", "revoke", rig.JSON[[]policy.Key](b, "keys", "list")[0].ID)
+		rig.Eventually(t, "the key is revoked", func() bool { return a.With("x-toolpin-key", key).Call("read", "{}").Reason() == "unauthenticated" })
 
-	token := f.approver()
-	b.Do("operators", "remove", "fin")
-	rig.Eventually(t, "the operator is gone", func() bool { return a.TryAs(token, "pins", "list").Status != 0 })
+		token := f.approver()
+		b.Do("operators", "remove", "fin")
+		rig.Eventually(t, "the operator is gone", func() bool { return a.TryAs(token, "pins", "list").Status != 0 })
+	})
 }
 
 func TestGrantFromOneReplicaIsUsedOnceOnAnother(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, "tools: {pay: "+needsApproval+"}", "pay")
-	a, b := f.pair()
-	token, id := f.approver(), approvalID(f.server.Denies(a.Client, "pay", "{}", "approval_required"))
-	equal(t, "the request on another replica", approvalID(b.Call("pay", "{}")), id)
-	contains(t, b.Try("approvals", "approve", id).Stderr, "local token cannot approve")
-	f.server.Denies(b.Client, "pay", "{}", "approval_required")
-	contains(t, b.TryAs(token, "approvals", "approve", id).Stdout, "is approved")
-	together(20, func(i int) { f.replicas[i%2].With("Idempotency-Key", fmt.Sprint(i)).Call("pay", "{}") })
-	equal(t, "the runs", len(f.server.Calls()), 1)
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		f := fleetOn(t, kind, "tools: {pay: "+needsApproval+"}", "pay")
+		a, b := f.pair()
+		token, id := f.approver(), approvalID(f.server.Denies(a.Client, "pay", "{}", "approval_required"))
+		equal(t, "the request on another replica", approvalID(b.Call("pay", "{}")), id)
+		contains(t, b.Try("approvals", "approve", id).Stderr, "local token cannot approve")
+		f.server.Denies(b.Client, "pay", "{}", "approval_required")
+		contains(t, b.TryAs(token, "approvals", "approve", id).Stdout, "is approved")
+		together(20, func(i int) { f.replicas[i%2].With("Idempotency-Key", fmt.Sprint(i)).Call("pay", "{}") })
+		equal(t, "the runs", len(f.server.Calls()), 1)
+	})
 }
 
 func TestResultAndEvidenceAreKeptForAnotherReplica(t *testing.T) {
@@ -71,35 +76,37 @@ func TestResultAndEvidenceAreKeptForAnotherReplica(t *testing.T) {
 
 func TestSimultaneousFirstListingsGiveOneBaseline(t *testing.T) {
 	t.Parallel()
-	f := newFleet(t, "")
-	f.must("store", "init")
-	f.add()
-	f.add()
-	// Both replies are released together, and differ in a definition and in a name.
-	var arrivals atomic.Int32
-	both := make(chan struct{})
-	f.server.Handle("tools/list", func(w http.ResponseWriter, r *rig.Seen) {
-		variant := r.HTTP.Header.Get("x-user")
-		if arrivals.Add(1) == 2 {
-			close(both)
+	storerig.Each(t, func(t *testing.T, kind storerig.Kind) {
+		f := fleetOn(t, kind, "")
+		f.must("store", "init")
+		f.add()
+		f.add()
+		// Both replies are released together, and differ in a definition and in a name.
+		var arrivals atomic.Int32
+		both := make(chan struct{})
+		f.server.Handle("tools/list", func(w http.ResponseWriter, r *rig.Seen) {
+			variant := r.HTTP.Header.Get("x-user")
+			if arrivals.Add(1) == 2 {
+				close(both)
+			}
+			<-both
+			rig.WriteJSON(w, r.Result(`{"tools":[`+rig.Tool("common", variant)+","+rig.Tool("only"+variant, "")+"]}"))
+		})
+		var shown [2]int
+		together(2, func(i int) {
+			shown[i] = len(f.replicas[i].With("x-user", fmt.Sprint(i)).Request("tools/list", "{}").Message().Result.Tools)
+		})
+		if shown != [2]int{2, 0} && shown != [2]int{0, 2} {
+			t.Fatalf("the lists showed %v tools", shown)
 		}
-		<-both
-		rig.WriteJSON(w, r.Result(`{"tools":[`+rig.Tool("common", variant)+","+rig.Tool("only"+variant, "")+"]}"))
+		winner := shown[1] / 2
+		for _, p := range f.replicas {
+			awaitReason(p.Client, fmt.Sprint("only", winner), "")
+			awaitReason(p.Client, fmt.Sprint("only", 1-winner), "tool_pending")
+			awaitReason(p.Client, "common", "tool_drifted")
+			equal(t, "the approved definitions", len(p.Pin("common").Approved), 1)
+		}
 	})
-	var shown [2]int
-	together(2, func(i int) {
-		shown[i] = len(f.replicas[i].With("x-user", fmt.Sprint(i)).Request("tools/list", "{}").Message().Result.Tools)
-	})
-	if shown != [2]int{2, 0} && shown != [2]int{0, 2} {
-		t.Fatalf("the lists showed %v tools", shown)
-	}
-	winner := shown[1] / 2
-	for _, p := range f.replicas {
-		awaitReason(p.Client, fmt.Sprint("only", winner), "")
-		awaitReason(p.Client, fmt.Sprint("only", 1-winner), "tool_pending")
-		awaitReason(p.Client, "common", "tool_drifted")
-		equal(t, "the approved definitions", len(p.Pin("common").Approved), 1)
-	}
 }
 
 func TestReplicasShareOneKeyringThroughARotation(t *testing.T) {

@@ -19,7 +19,7 @@ func hookedPair(t *testing.T) (f *fleet, hooks *rig.Receiver, a, b *rig.Toolpin)
 }
 
 func (f *fleet) keptWebhooks() (kept string) {
-	entries, err := f.valkey.Do("HGETALL", "toolpin:data").AsStrMap()
+	entries, err := f.valkey().Do("HGETALL", "toolpin:data").AsStrMap()
 	rig.Must(f, err)
 	for key, value := range entries {
 		if strings.HasPrefix(key, "ewebhook") {
@@ -66,7 +66,7 @@ func TestLivingReplicaKeepsItsWebhooks(t *testing.T) {
 func TestDriftIsAnnouncedAndKeptWhileTheStoreIsDown(t *testing.T) {
 	t.Parallel()
 	f, hooks, a, _ := hookedPair(t)
-	f.valkey.Kill()
+	f.db.Kill()
 	f.awaitStore(false)
 	f.serve("read", "send!", "pay")
 	a.List()
@@ -77,7 +77,7 @@ func TestDriftIsAnnouncedAndKeptWhileTheStoreIsDown(t *testing.T) {
 	f.serve("read", "send!", "pay!")
 	a.List()
 	a.Kill()
-	f.valkey.Restart()
+	f.db.Restart()
 	hooks.SetDown(false)
 	a.Start()
 	hooks.Took(`"pay"`)

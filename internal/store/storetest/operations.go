@@ -182,6 +182,47 @@ func oneRacerWins(t *testing.T, db *store.DB) {
 	}
 }
 
+// Commits that share a disk write or a round trip must not see the parts of one that is refused.
+func concurrentCommitsAreEachAtomic(t *testing.T, db *store.DB) {
+	var callers sync.WaitGroup
+	for caller := range 32 {
+		callers.Go(func() {
+			adds := []store.Add{{Key: "tries", Delta: 1, Ceiling: 99, Durable: true}, {Key: "places", Delta: 1, Ceiling: 5}, {Key: "sum", Delta: 1, Ceiling: 99}}
+			if caller%2 == 0 {
+				slices.Reverse(adds)
+			}
+			tx := Put(fmt.Sprint("place/", caller), "x")
+			tx.Adds = adds
+			err := db.Commit(t.Context(), tx)
+			if want := (&store.Refusal{Index: 1, Excess: 1}); err != nil && !reflect.DeepEqual(err, want) {
+				t.Errorf("got %v, want %v", err, want)
+			}
+		})
+	}
+	callers.Wait()
+	placed, err := db.Scan(t.Context(), "place/")
+	if got := [3]int64{int64(len(placed)), Count(t, db, "tries", true), Count(t, db, "sum", false)}; got != [3]int64{5, 5, 5} {
+		t.Errorf("entries and counters are %v, want 5 each (%v)", got, err)
+	}
+}
+
+func longKeysStayApart(t *testing.T, db *store.DB) {
+	stem := strings.Repeat("k", 16_000)
+	keys := []string{stem[:1023], stem[:1024], stem + "a", stem + "b1", stem + "b2", stem + "b3", stem + "c"}
+	for _, key := range keys {
+		tx := Put(key, fmt.Sprint(len(key), key[len(key)-1]))
+		tx.Adds = []store.Add{{Key: key, Delta: 1, Ceiling: 1}, {Key: key, Delta: 1, Ceiling: 1, Durable: true}}
+		Must(t, db.Commit(t.Context(), tx))
+		Holds(t, db, key, string(tx.Writes[0].Value))
+	}
+	for prefix, want := range map[string][]string{"k": keys, stem + "b": keys[3:6]} {
+		entries, err := db.Scan(t.Context(), prefix)
+		if !slices.EqualFunc(entries, want, func(e store.Entry, key string) bool { return e.Key == key }) {
+			t.Errorf("a scan gave %d entries that are not the %d written, in order (%v)", len(entries), len(want), err)
+		}
+	}
+}
+
 func badKeyIsRefused(t *testing.T, db *store.DB) {
 	for _, key := range []string{"", strings.Repeat("k", 40_000)} {
 		withAdd, withWrite := Put("good", "x"), Put("good", "x")

@@ -28,19 +28,21 @@ func Embedded(t testing.TB) *store.DB {
 // Contract runs every test, each on a new store.
 func Contract(t *testing.T, open Opener) {
 	for name, test := range map[string]func(*testing.T, *store.DB){
-		"AgreesWithModel":             agreesWithModel,
-		"ScanIsOrderedAndComplete":    scanIsOrderedAndComplete,
-		"EntriesAndCountersExpire":    entriesAndCountersExpire,
-		"OneRacerWins":                oneRacerWins,
-		"BadKeyIsRefused":             badKeyIsRefused,
-		"EndedContextCommitsNothing":  endedContextCommitsNothing,
-		"WatcherGetsChangedKeys":      watcherGetsChangedKeys,
-		"LaggingWatcherReloadsAll":    laggingWatcherReloadsAll,
-		"ImportStartsNewEpoch":        importStartsNewEpoch,
-		"DamagedBackupChangesNothing": damagedBackupChangesNothing,
-		"ImportIsHeldUntilConfirmed":  importIsHeldUntilConfirmed,
-		"ImportChecksKeyring":         importChecksKeyring,
-		"FrozenBackupImports":         frozenBackupImports,
+		"AgreesWithModel":                agreesWithModel,
+		"ScanIsOrderedAndComplete":       scanIsOrderedAndComplete,
+		"EntriesAndCountersExpire":       entriesAndCountersExpire,
+		"OneRacerWins":                   oneRacerWins,
+		"LongKeysStayApart":              longKeysStayApart,
+		"ConcurrentCommitsAreEachAtomic": concurrentCommitsAreEachAtomic,
+		"BadKeyIsRefused":                badKeyIsRefused,
+		"EndedContextCommitsNothing":     endedContextCommitsNothing,
+		"WatcherGetsChangedKeys":         watcherGetsChangedKeys,
+		"LaggingWatcherReloadsAll":       laggingWatcherReloadsAll,
+		"ImportStartsNewEpoch":           importStartsNewEpoch,
+		"DamagedBackupChangesNothing":    damagedBackupChangesNothing,
+		"ImportIsHeldUntilConfirmed":     importIsHeldUntilConfirmed,
+		"ImportChecksKeyring":            importChecksKeyring,
+		"FrozenBackupImports":            frozenBackupImports,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}
@@ -101,10 +103,16 @@ func Count(t testing.TB, s store.Store, key string, durable bool) int64 {
 	return refusal.Excess - 1
 }
 
-// Benchmark measures a commit of one add, from one caller and from many.
-func Benchmark(b *testing.B, open Opener) {
+// Benchmark measures a read, and a commit of one add from one caller and from many.
+func Benchmark(b *testing.B, db *store.DB) {
+	b.Run("read", func(b *testing.B) {
+		Must(b, db.Commit(b.Context(), Put("k", "v")))
+		for b.Loop() {
+			Holds(b, db, "k", "v")
+		}
+	})
 	for _, kind := range []string{"rate", "slot", "quota"} {
-		commit := func(db *store.DB) {
+		commit := func() {
 			add := store.Add{Key: kind, Delta: 1, Ceiling: 1 << 62, TTL: time.Hour, Durable: kind == "quota"}
 			if kind == "rate" {
 				add.Floor = time.Now().UnixNano()
@@ -114,17 +122,15 @@ func Benchmark(b *testing.B, open Opener) {
 			}
 		}
 		b.Run(kind+"/serial", func(b *testing.B) {
-			for db := open(b); b.Loop(); {
-				commit(db)
+			for b.Loop() {
+				commit()
 			}
 		})
 		b.Run(kind+"/parallel", func(b *testing.B) {
-			db := open(b)
 			b.SetParallelism(32)
-			b.ResetTimer()
 			b.RunParallel(func(pb *testing.PB) {
 				for pb.Next() {
-					commit(db)
+					commit()
 				}
 			})
 		})

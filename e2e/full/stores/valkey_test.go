@@ -1,18 +1,12 @@
 //go:build full
 
-package valkey_test
+package stores_test
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -23,7 +17,26 @@ import (
 	. "toolpin/internal/store/storetest"
 )
 
-func TestUnsafeServerIsRefused(t *testing.T) {
+// The fixture is a server's disk in format 1, which every release must open. Never change it.
+func TestValkeyFrozenStoreOpens(t *testing.T) {
+	server := valkeytest.Start(t)
+	server.Restore("testdata/format1")
+	HoldsFixture(t, replica(t, server.Config()))
+}
+
+func TestValkeyExpiredRecordsLeaveTheServer(t *testing.T) {
+	server := valkeytest.Start(t)
+	db := first(t, server.Config())
+	Must(t, db.Commit(t.Context(), store.Tx{Writes: []store.Write{{Key: "brief", Value: []byte("x"), TTL: time.Millisecond}}}))
+	Eventually(t, func() error {
+		if held, _ := server.Do("HEXISTS", "toolpin:data", "ebrief").AsBool(); held {
+			return errors.New("the record is still held")
+		}
+		return nil
+	})
+}
+
+func TestValkeyUnsafeServerIsRefused(t *testing.T) {
 	for setting, advice := range map[string]string{
 		"maxmemory-policy allkeys-lru":            "maxmemory-policy noeviction",
 		"maxmemory-policy volatile-lru":           "maxmemory-policy noeviction",
@@ -41,30 +54,7 @@ func TestUnsafeServerIsRefused(t *testing.T) {
 	}
 }
 
-func TestSettingsAreWatched(t *testing.T) {
-	t.Parallel()
-	server := valkeytest.Start(t)
-	db := first(t, server.Config())
-	server.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
-	Reports(t, db, store.ErrUnsafe)
-	Fails(t, db.Commit(t.Context(), Put("k", "v")), store.ErrUnsafe)
-	server.Do("CONFIG", "SET", "maxmemory-policy", "noeviction")
-	commits(t, db, Put("k", "v"))
-}
-
-func TestWrongSettingsAreNamedBeforeALostMark(t *testing.T) {
-	t.Parallel()
-	server := valkeytest.Start(t)
-	db := first(t, server.Config())
-	server.Do("FLUSHALL")
-	Reports(t, db, store.ErrNotInitialised)
-	server.Do("CONFIG", "SET", "appendfsync", "everysec")
-	Reports(t, db, store.ErrUnsafe)
-	server.Do("CONFIG", "SET", "appendfsync", "always")
-	Reports(t, db, store.ErrNotInitialised)
-}
-
-func TestFullServerKeepsWhatItHas(t *testing.T) {
+func TestValkeyFullServerKeepsWhatItHas(t *testing.T) {
 	server := valkeytest.Start(t)
 	db := first(t, server.Config())
 	Must(t, db.Commit(t.Context(), Put("k", "v")))
@@ -78,32 +68,10 @@ func TestFullServerKeepsWhatItHas(t *testing.T) {
 	}
 }
 
-func parse(dir, section string) (*config.Store, error) {
-	cfg, err := config.Parse(filepath.Join(dir, "toolpin.yaml"), []byte("version: 1\nservers: {crm: {}}\nkeyring: {file: keyring}\nstore: "+section))
-	if err != nil {
-		return nil, err
-	}
-	return cfg.Store, nil
-}
-
-// certificate writes NAME.crt and NAME.key, for a certificate that is its own authority.
-func certificate(t *testing.T, name string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	Must(t, err)
-	template := &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
-	template.Subject.CommonName = filepath.Base(name)
-	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	Must(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	Must(t, err)
-	Must(t, os.WriteFile(name+".crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), 0o600))
-	Must(t, os.WriteFile(name+".key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
-}
-
 // rules is the ACL that docs/spec/store.md recommends.
 const rules = "~toolpin:* +@read +@write +@scripting +@connection -@dangerous +info +time +role +config|get"
 
-func TestTLSAndPassword(t *testing.T) {
+func TestValkeyTLSAndPassword(t *testing.T) {
 	manual, err := os.ReadFile("../../../docs/spec/store.md")
 	if err != nil || !strings.Contains(string(manual), rules) {
 		t.Errorf("the manual has other rules (%v)", err)
@@ -142,27 +110,7 @@ func TestTLSAndPassword(t *testing.T) {
 	}
 }
 
-func TestBadSectionIsExplained(t *testing.T) {
-	for section, want := range map[string]string{
-		`{url: "valkey://:sesame@127.0.0.1"}`:                                 "move it to passwordFile",
-		`{url: "http://:sesame@127.0.0.1"}`:                                   "must have the form",
-		`{url: "valkeys://127.0.0.1?skip_verify"}`:                            "must have the form",
-		`{url: "valkey://127.0.0.1/main"}`:                                    "database number",
-		`{url: "valkey://127.0.0.1", tls: {caFile: a}}`:                       "does not ask for TLS",
-		`{url: "valkeys://127.0.0.1", tls: {keyFile: a}}`:                     "go together",
-		`{url: "valkey://127.0.0.1", passwordFile: a, passwordEnv: B}`:        "both set",
-		`{url: "valkey://127.0.0.1", maxStale: 0s}`:                           "at least 1s",
-		`{url: "valkey://127.0.0.1", sentinel: {primary: a, addresses: [b]}}`: "not an address",
-	} {
-		_, err := parse(".", section)
-		Says(t, err, want)
-		if strings.Contains(err.Error(), "sesame") {
-			t.Errorf("the error shows the password: %v", err)
-		}
-	}
-}
-
-func TestSentinelHasItsOwnPassword(t *testing.T) {
+func TestValkeySentinelHasItsOwnPassword(t *testing.T) {
 	group := valkeytest.StartGroup(t, 1)
 	group.Primary().Do("ACL", "SETUSER", "toolpin", "on", ">sesame", "~*", "+@all")
 	group.Sentinel.Do("ACL", "SETUSER", "default", ">barley")
@@ -178,4 +126,71 @@ func TestSentinelHasItsOwnPassword(t *testing.T) {
 	cfg.Sentinel.PasswordEnv = "STORE"
 	_, err = tryOpen(t, cfg, Keyring...)
 	Says(t, err, "WRONGPASS")
+}
+
+func TestValkeyFailoverLosesOnlyWhatWasNotConfirmed(t *testing.T) {
+	t.Parallel()
+	group := valkeytest.StartGroup(t, 1)
+	a, b := first(t, impatient(group.Config())), replica(t, impatient(group.Config()))
+	NewMirror(a, "pin/")
+	pins, epoch := NewMirror(b, "pin/"), b.Epoch()
+	commits(t, a, Put("pin/kept", "1"))
+	Must(t, a.Commit(t.Context(), take("grant", 1, true)))
+
+	// Cut the replica off, and keep it from coming back.
+	primary := group.Primary()
+	primary.Do("ACL", "SETUSER", "default", "-psync", "-sync")
+	primary.Do("CLIENT", "KILL", "TYPE", "replica")
+	Fails(t, a.Commit(t.Context(), Put("pin/lost", "2")), store.ErrUnconfirmed)
+	pins.Reaches(t, map[string]string{"pin/kept": "1", "pin/lost": "2"})
+	Fails(t, a.Commit(t.Context(), take("spared", 1, true)), store.ErrUnconfirmed)
+
+	group.Failover()
+	pins.Reaches(t, map[string]string{"pin/kept": "1"})
+	Reports(t, b, store.ErrUnconfirmed)
+	group.Rejoin(primary)
+	commits(t, a, Put("pin/later", "3"))
+	pins.Reaches(t, map[string]string{"pin/kept": "1", "pin/later": "3"})
+	Reports(t, b, nil)
+	if Count(t, b, "grant", true) != 1 || Count(t, b, "spared", true) != 0 || b.Epoch() != epoch {
+		t.Error("the failover changed a grant or the epoch")
+	}
+}
+
+func TestValkeyFrozenPrimaryIsLeftBehind(t *testing.T) {
+	t.Parallel()
+	group := valkeytest.StartGroup(t, 2)
+	db := first(t, impatient(group.Config()))
+	commits(t, db, Put("k", "before"))
+	primary := group.Primary()
+	primary.Freeze()
+	group.AwaitSuccessor(primary)
+	commits(t, db, Put("l", "after"))
+	primary.Thaw()
+	Reports(t, db, nil)
+	Holds(t, db, "k", "before")
+	Holds(t, db, "l", "after")
+}
+
+func TestValkeyLostReplyIsNotRetried(t *testing.T) {
+	t.Parallel()
+	group := valkeytest.StartGroup(t, 1)
+	db, primary := first(t, group.Config()), group.Primary()
+	// With the replica frozen, the commit has run and its client waits.
+	group.Servers[1].Freeze()
+	result := make(chan error)
+	go func() { result <- db.Commit(t.Context(), take("once", 9, true)) }()
+	Eventually(t, func() error {
+		if ran, _ := primary.Do("HEXISTS", "toolpin:data", "conce").AsBool(); !ran {
+			return errors.New("the commit has not run")
+		}
+		return nil
+	})
+	primary.Do("CLIENT", "KILL", "TYPE", "normal")
+	Fails(t, <-result, store.ErrDown)
+	group.Servers[1].Thaw()
+	commits(t, db, Put("k", "v"))
+	if n := Count(t, db, "once", true); n != 1 {
+		t.Errorf("the commit ran %d times", n)
+	}
 }

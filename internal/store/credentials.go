@@ -1,0 +1,52 @@
+package store
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+
+	"toolpin/config"
+)
+
+var byteOrderMark = []byte("\xef\xbb\xbf")
+
+func password(from config.StorePassword) (string, error) {
+	text, source := []byte(os.Getenv(from.PasswordEnv)), "$"+from.PasswordEnv
+	if from.PasswordFile != "" {
+		var err error
+		source = string(from.PasswordFile)
+		if text, err = os.ReadFile(source); err != nil {
+			return "", fmt.Errorf("read the store's password: %w", err)
+		}
+	}
+	text = bytes.TrimRight(bytes.TrimPrefix(text, byteOrderMark), "\r\n")
+	if len(text) == 0 && from != (config.StorePassword{}) {
+		return "", fmt.Errorf("%s should hold the store's password, and is empty", source)
+	}
+	return string(text), nil
+}
+
+func tlsConfig(files *config.StoreTLS) (*tls.Config, error) {
+	c := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: files.ServerName}
+	if files.CAFile != "" {
+		authorities, err := os.ReadFile(string(files.CAFile))
+		if err != nil {
+			return nil, err
+		}
+		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(authorities, byteOrderMark)) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", files.CAFile)
+		}
+	}
+	if files.CertFile == "" {
+		return c, nil
+	}
+	// Each handshake reads the files, since certificates are renewed in place.
+	c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		pair, err := tls.LoadX509KeyPair(string(files.CertFile), string(files.KeyFile))
+		return &pair, err
+	}
+	_, err := c.GetClientCertificate(nil)
+	return c, err
+}
