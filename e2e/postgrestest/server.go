@@ -5,6 +5,7 @@
 package postgrestest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -239,6 +240,9 @@ server_login_retry = 1
 		if process.Process != nil {
 			_ = process.Process.Kill()
 			_ = process.Wait()
+		}
+		if log, _ := os.ReadFile(filepath.Join(dir, "log")); bytes.Contains(log, []byte("cancel request")) || bytes.Contains(log, []byte("FATAL @")) {
+			s.t.Errorf("PgBouncer crashed, or got a request to cancel, which can crash it:\n%s", log)
 		}
 	})
 	launch(s.t, process, filepath.Join(dir, "log"), "process up")

@@ -96,7 +96,12 @@ func (p *postgresStore) readPage(ctx context.Context, conn *pgx.Conn, fence *bin
 		versions         []uint64
 		expiries, counts []int64
 	)
-	err = conn.QueryRow(ctx, "select * from toolpin.read($1, $2, $3, $4, $5)", fence.arguments(first, past)...).
+	sql := "select * from toolpin.read($1, $2, $3, $4, $5)"
+	if fence.mark == 0 {
+		// The table is named first, so that a store counts as empty if that is missing, and not for want of a function.
+		sql = "with needed as (select from toolpin.records) " + sql
+	}
+	err = conn.QueryRow(ctx, sql, fence.arguments(first, past)...).
 		Scan(&status, &clock, &more, &names, &versions, &expiries, &counts, &values)
 	if err != nil {
 		return found, postgresFailure(err)

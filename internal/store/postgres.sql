@@ -70,12 +70,13 @@ end $$;
 
 -- One page of the records whose ids are from first to before past. A session keeps its plans,
 -- and the settings keep one that was made for an empty table from reading all of a full one.
+-- lock_timeout keeps sessions whose clients have left from piling up behind a lock on the table.
 create or replace function toolpin.read(
   mark bigint, witness bytea, acknowledged bigint, first bytea, past bytea,
   out status text, out clock bigint, out more boolean,
   out names bytea[], out versions bigint[], out expiries bigint[], out counts bigint[], out contents bytea[])
 language plpgsql stable
-set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off set lock_timeout = '5s' as $$
 declare
   r record; n int := 0; bytes bigint := 0;
 begin
@@ -119,7 +120,7 @@ create or replace function toolpin.apply(
   targets int[], ttls bigint[], expected bigint[], contents bytea[], floors bigint[], deltas bigint[], ceilings bigint[],
   out status text, out clock bigint, out newest bigint, out stops int[], out seen bigint[])
 language plpgsql
-set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan set jit = off set lock_timeout = '5s' as $$
 declare
   micros bigint; added int; first int := 1; r int; total numeric; is_entry boolean;
   -- By record: what it holds so far, and the last step that changed it.
@@ -129,6 +130,7 @@ begin
   clock := toolpin.micros() / 1000;
   -- At any other level, what is read after a lock could be from before it.
   if current_setting('transaction_isolation') <> 'read committed' then status := 'isolation'; return; end if;
+  if deadline <> 0 then perform set_config('lock_timeout', least(greatest(deadline - clock, 1), 3600000)::text, true); end if;
   if durable then perform toolpin.take_turn(); else set local synchronous_commit = off; end if;
   -- This locks the m counters. One that is missing gets a row that has expired.
   insert into toolpin.records as held (id, expires)

@@ -12,75 +12,49 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// patience is how long a statement runs before the server is asked to give it up.
-// The rest of the timeout is for its answer, so that a missing standby is not taken for an outage.
-func (p *postgresStore) patience(extraTimeouts int) time.Duration {
-	return p.timeout*time.Duration(1+extraTimeouts) - p.timeout/4
-}
-
-// A loan is a connection from the pool.
-type loan struct {
-	*pgxpool.Conn
-	store *postgresStore
-	// spoilt says that a request to cancel may be on its way, or that the connection is broken.
-	spoilt bool
-}
-
-func (p *postgresStore) borrow(ctx context.Context) (*loan, error) {
-	limited, cancel := context.WithTimeout(ctx, p.timeout)
+func (p *postgresStore) borrow(ctx context.Context) (*pgxpool.Conn, error) {
+	limited, cancel := context.WithTimeout(context.WithValue(ctx, borrowing{}, true), p.timeout)
 	defer cancel()
 	conn, err := p.pool.Acquire(limited)
 	switch {
 	case err == nil:
-		return &loan{Conn: conn, store: p}, nil
+		return conn, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	}
 	return nil, fmt.Errorf("%w, so %w: %w", ErrDown, errNotSent, err)
 }
 
-// run gives work its time, whether or not the caller stays: to cancel a commit could leave it on the primary alone.
-func (l *loan) run(ctx context.Context, extraTimeouts int, work func(context.Context, *pgx.Conn) error) error {
-	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.store.patience(extraTimeouts))
+// run gives work its time whether or not the caller stays, since to interrupt it costs the connection.
+func (p *postgresStore) run(ctx context.Context, conn *pgx.Conn, extraTimeouts int, work func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.timeout*time.Duration(1+extraTimeouts))
 	defer cancel()
-	conn := l.Conn.Conn()
-	err := work(limited, conn)
-	l.spoilt = l.spoilt || limited.Err() != nil || conn.IsClosed()
-	if _, cutShort := conn.PgConn().CustomData()[standbyWait]; cutShort {
-		l.spoilt = true
+	err := work(limited)
+	if notes := conn.PgConn().CustomData(); notes[standbyWait] != nil {
+		delete(notes, standbyWait)
 		return fmt.Errorf("%w: no synchronous standby has it; bring one back", ErrUnconfirmed)
 	}
-	if errors.Is(err, ErrDown) {
+	if conn.IsClosed() {
 		// The other connections may lead to a server that is no longer the primary.
-		l.store.pool.Reset()
+		p.pool.Reset()
 	}
 	return err
 }
 
-// end frees the connection's place at once. The pool would first wait for a frozen server to say goodbye.
-func (l *loan) end() {
-	if !l.spoilt {
-		l.Release()
-		return
-	}
-	conn := l.Hijack()
-	go conn.Close(context.Background())
-}
-
 // query runs work on any connection, and returns early if ctx ends.
 func query[T any](ctx context.Context, p *postgresStore, extraTimeouts int, work func(context.Context, *pgx.Conn) (T, error)) (none T, err error) {
-	l, err := p.borrow(ctx)
+	loan, err := p.borrow(ctx)
 	if err != nil {
 		return none, err
 	}
 	var result T
 	done := make(chan error, 1)
 	go func() {
-		err := l.run(ctx, extraTimeouts, func(ctx context.Context, conn *pgx.Conn) (err error) {
-			result, err = work(ctx, conn)
+		err := p.run(ctx, loan.Conn(), extraTimeouts, func(ctx context.Context) (err error) {
+			result, err = work(ctx, loan.Conn())
 			return err
 		})
-		l.end()
+		loan.Release()
 		done <- err
 	}()
 	select {
@@ -89,6 +63,15 @@ func query[T any](ctx context.Context, p *postgresStore, extraTimeouts int, work
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
+}
+
+// stopWaiting ends a commit's wait for a standby, which has no timeout and holds its locks.
+func (p *postgresStore) stopWaiting() {
+	// If this fails, the commit times out as in an outage.
+	_, _ = query(context.Background(), p, 0, func(ctx context.Context, conn *pgx.Conn) (pgconn.CommandTag, error) {
+		return conn.Exec(ctx, `select pg_cancel_backend(pid) from pg_stat_activity
+			where wait_event = 'SyncRep' and datname = current_database() and query like 'select * from toolpin.apply(%'`)
+	})
 }
 
 // standbyWait is the server's routine that warns when a commit's wait for a standby is cancelled. The commit then reports success.
@@ -105,6 +88,7 @@ const (
 	connectionErrors = "08"
 	noSuchSchema     = "3F000"
 	noSuchTable      = "42P01"
+	lockTimeout      = "55P03"
 	cancelled        = "57014"
 )
 
@@ -119,7 +103,7 @@ func postgresFailure(err error) error {
 		return fmt.Errorf("%w: %w", ErrDown, err)
 	case reply.Code == noSuchSchema || reply.Code == noSuchTable:
 		return ErrNotInitialised
-	case reply.Code == cancelled:
+	case reply.Code == lockTimeout || reply.Code == cancelled:
 		return fmt.Errorf("%w: %w", ErrDown, errLate)
 	}
 	return refusedBy(err)

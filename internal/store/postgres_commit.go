@@ -162,10 +162,17 @@ func (p *postgresStore) sendBatch(b *batch) error {
 		return nil
 	}
 	o, err := query(context.Background(), p, extraTimeouts(b.size, len(b.targets)), func(ctx context.Context, conn *pgx.Conn) (outcome, error) {
-		o, err := p.apply(ctx, conn, b)
-		if errors.Is(err, errLate) && ctx.Err() == nil {
+		// The server gives up first, so that a missing standby is not taken for an outage.
+		end, _ := ctx.Deadline()
+		patience, cancel := context.WithDeadline(ctx, end.Add(-p.timeout/4))
+		defer cancel()
+		if b.durable {
+			defer context.AfterFunc(patience, p.stopWaiting)()
+		}
+		o, err := p.apply(ctx, conn, b, p.deadline(patience))
+		if errors.Is(err, errLate) && !errors.Is(err, ErrDown) && patience.Err() == nil {
 			// Nothing ran, and the reply has corrected this client's idea of the server's clock.
-			return p.apply(ctx, conn, b)
+			return p.apply(ctx, conn, b, p.deadline(patience))
 		}
 		return o, err
 	})
@@ -188,13 +195,13 @@ func (p *postgresStore) sendBatch(b *batch) error {
 	return err
 }
 
-func (p *postgresStore) apply(ctx context.Context, conn *pgx.Conn, b *batch) (o outcome, err error) {
+func (p *postgresStore) apply(ctx context.Context, conn *pgx.Conn, b *batch, deadline int64) (o outcome, err error) {
 	var status string
 	var clock int64
 	// A nil slice would be NULL, which has no length.
 	ids := append([][]byte{}, b.ids...)
 	err = conn.QueryRow(ctx, "select * from toolpin.apply($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)",
-		b.fence.arguments(p.deadline(ctx), b.durable, ids, b.longNames, b.ends, b.targets, b.ttls, b.expected, b.contents, b.floors, b.deltas, b.ceilings)...).
+		b.fence.arguments(deadline, b.durable, ids, b.longNames, b.ends, b.targets, b.ttls, b.expected, b.contents, b.floors, b.deltas, b.ceilings)...).
 		Scan(&status, &clock, &o.newest, &o.stops, &o.seen)
 	if err != nil {
 		return o, postgresFailure(err)

@@ -3,14 +3,13 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"toolpin/config"
@@ -28,12 +27,12 @@ func connectPostgres(cfg *config.Store, address config.StoreAddress) (*postgresS
 	if p.pool, err = pgxpool.NewWithConfig(context.Background(), options); err != nil {
 		return nil, err
 	}
-	l, err := p.borrow(context.Background())
+	loan, err := p.borrow(context.Background())
 	if err != nil {
 		p.pool.Close()
 		return nil, fmt.Errorf("connect to the store at %s: %w", address.HostPort, err)
 	}
-	l.end()
+	loan.Release()
 	p.senders.Go(func() { p.send(p.durable, true) })
 	p.senders.Go(func() { p.send(p.volatile, false) })
 	return p, nil
@@ -54,14 +53,17 @@ func poolOptions(cfg *config.Store, address config.StoreAddress, timeout time.Du
 		return nil, fmt.Errorf("check store.url, and unset $PGSERVICE, which toolpin does not use: %w", err)
 	}
 	o.MaxConns, o.MaxConnIdleTime = postgresConnections, time.Minute
+	o.BeforeClose = func(conn *pgx.Conn) {
+		if conn.IsClosed() {
+			// It would keep its place in the pool until a frozen server had said goodbye.
+			_ = conn.PgConn().Conn().Close()
+		}
+	}
 	c := o.ConnConfig
 	// A pooler may give each transaction another session, which knows no prepared statement.
 	c.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	c.RuntimeParams = map[string]string{"application_name": "toolpin"}
-	c.ConnectTimeout, c.OnNotice = timeout, noteWarning
-	c.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
-		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: timeout / 4}
-	}
+	c.ConnectTimeout, c.OnNotice, c.DialFunc = timeout, noteWarning, dialForPool
 	if c.Password, err = password(cfg.StorePassword); err != nil || !address.TLS {
 		return o, err
 	}
@@ -71,6 +73,17 @@ func poolOptions(cfg *config.Store, address config.StoreAddress, timeout time.Du
 	host, _, _ := net.SplitHostPort(address.HostPort)
 	c.TLSConfig.ServerName = cmp.Or(c.TLSConfig.ServerName, host)
 	return o, nil
+}
+
+// borrowing marks the context of a dial that is for the pool.
+type borrowing struct{}
+
+// dialForPool refuses pgx's other dials. Those ask to cancel a statement that timed out, which can crash PgBouncer 1.18 and 1.19.
+func dialForPool(ctx context.Context, network, address string) (net.Conn, error) {
+	if ctx.Value(borrowing{}) == nil {
+		return nil, errors.ErrUnsupported
+	}
+	return new(net.Dialer).DialContext(ctx, network, address)
 }
 
 const (

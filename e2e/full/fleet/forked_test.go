@@ -51,7 +51,7 @@ func TestRecoveryRepeatsWhatIsOlderThanTheStoresLastWrite(t *testing.T) {
 			f.tighten(p, key)
 			f.serve("write!")
 			p.List()
-			p.Do("pins", "reject", rig.Name, "write", "--digest", string(p.Pin("write").Served))
+			p.Do("pins", "reject", rig.Name, "write", "--digest", string(p.Pin("write").Observed))
 			p.Stop()
 
 			// A replica that knew nothing uses what is left.

@@ -29,7 +29,7 @@ func TestPostgresContractThroughPgBouncer(t *testing.T) {
 	})
 }
 
-func TestPostgresRestartBehindPgBouncer(t *testing.T) {
+func TestPostgresRestartAndFreezeBehindPgBouncer(t *testing.T) {
 	t.Parallel()
 	server := postgrestest.Start(t)
 	cfg := impatient(server.Pooled())
@@ -43,6 +43,33 @@ func TestPostgresRestartBehindPgBouncer(t *testing.T) {
 	commits(t, a, Put("pin/b", "2"))
 	pins.Reaches(t, map[string]string{"pin/a": "1", "pin/b": "2"})
 	Reports(t, b, nil)
+
+	server.Freeze()
+	Fails(t, a.Commit(t.Context(), take("grant", 1, true)), store.ErrDown)
+	Reports(t, b, store.ErrDown)
+	server.Thaw()
+	commits(t, a, Put("pin/c", "3"))
+	if Count(t, a, "grant", true) != 0 {
+		t.Error("the store ran a commit after its timeout")
+	}
+}
+
+// VACUUM FULL takes such a lock.
+func TestPostgresLockedTableIsAnOutage(t *testing.T) {
+	t.Parallel()
+	server := postgrestest.Start(t, "max_prepared_transactions = 1")
+	db := first(t, impatient(server.Config()))
+	server.Do("begin; lock toolpin.records; prepare transaction 'held'")
+	if err := db.Commit(t.Context(), take("grant", 1, true)); !store.IsOutage(err) {
+		t.Errorf("the commit gave %v", err)
+	}
+	Reports(t, db, store.ErrDown)
+	Must(t, db.Close())
+	server.Await("not exists (select from pg_stat_activity where wait_event_type = 'Lock')")
+	server.Do("rollback prepared 'held'")
+	if Count(t, replica(t, server.Config()), "grant", true) != 0 {
+		t.Error("the store ran a commit after its timeout")
+	}
 }
 
 // The fixture is pg_dump's output for format 1, which every release must open. Never change it.
