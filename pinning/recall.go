@@ -98,7 +98,7 @@ func (r *roster) recall(c recollection) {
 func (s *slot) lacks(c recollection) (lacking []*observation) {
 	p, at, named := cmp.Or(s.view, &Pin{}), c.Decision.At, s.view.Version(c.Digest)
 	refuse := func(v Version, revokes bool) {
-		if v.Ruling != Refused && v.Decision.At.Before(at) {
+		if v.Ruling != Refused && (v.Decision.At.Before(at) || !c.overruled && p.adoptedSince(at, v.Digest)) {
 			refused := Version{Digest: v.Digest, Ruling: Refused, Definition: v.Definition, Flag: v.Flag, FirstSeen: v.FirstSeen, Decision: c.Decision}
 			lacking = append(lacking, &observation{Change: Change{Digest: v.Digest}, version: &refused, revokes: revokes})
 		}
@@ -147,11 +147,21 @@ func (s *slot) lacks(c recollection) (lacking []*observation) {
 		if named == nil && s.facts.Version(c.Digest) == nil && c.Digest != unknownDigest {
 			o.version = &Version{Digest: c.Digest, Ruling: Unreviewed, Flag: flagRecalled, FirstSeen: at}
 		}
+		if c.To != Pending && p.adoptedSince(at, c.Digest) {
+			o.version = new(named.unreviewed())
+		}
 		if o.version != nil || named.ruling() != Accepted && !p.hasSince(at, "observe") {
 			lacking = append(lacking, o)
 		}
 	}
 	return lacking
+}
+
+// adoptedSince reports whether first-use trust alone approved a version, after a time.
+// A store that was wiped does that unaware of what was held against the version.
+func (p *Pin) adoptedSince(at time.Time, digest Digest) bool {
+	v := p.Version(digest)
+	return v.ruling() == Accepted && v.Decision.By == byBaseline && v.Decision.At.After(at) && !p.hasSince(at, "approve")
 }
 
 // hasSince reports whether one of these actions came after a time, or the history does not go back far enough to say.

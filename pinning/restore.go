@@ -35,6 +35,7 @@ func (s *Settings) forgotten(old, restored *Pin) (kept []*observation) {
 		held, served := restored.Version(v.Digest), v.Digest == old.Served
 		switch {
 		case v.Ruling == Refused && held.ruling() != Refused && (held == nil || held.Decision.At.Before(v.Decision.At)):
+		case v.Ruling != Accepted && restored.adoptedSince(v.FirstSeen, v.Digest):
 		case held == nil && (v.Ruling == Unreviewed || served):
 			if v.Ruling == Accepted {
 				v = v.unreviewed()

@@ -73,16 +73,22 @@ func NewMender(parts Parts, auditDir string) *Mender {
 }
 
 // CatchUp is for a store whose epoch the state folder has not witnessed. After a restore it looks at all since the
-// backup. Otherwise the folder has no witness, and it looks at the days before lastUse. One goroutine at a time may call it.
-func (m *Mender) CatchUp(ctx context.Context, lastUse time.Time) error {
+// backup. Otherwise the folder has no witness, and it looks at the days before lastSound, which is when the folder last knew
+// its store to have lost nothing. One goroutine at a time may call it.
+func (m *Mender) CatchUp(ctx context.Context, lastSound time.Time) error {
 	m.mu.Lock()
 	memories := m.memories
 	m.mu.Unlock()
-	since, restore := slices.MaxFunc([]time.Time{m.Store.Began(), lastUse.Add(-lookBack)}, time.Time.Compare), m.Store.Restore()
+	since, restore := slices.MaxFunc([]time.Time{m.Store.Began(), lastSound.Add(-lookBack)}, time.Time.Compare), m.Store.Restore()
 	if restore != nil {
 		since = restore.Since.Add(-slack)
 	}
-	known, err := readLog(m.auditDir, since, m.Config())
+	from := since
+	// A later change may have been made to a store that was wiped or had gone back, and so says nothing of what that lacks.
+	if restore != nil && restore.Since.After(lastSound) {
+		from = time.Time{}
+	}
+	known, err := readLog(m.auditDir, from, m.Config())
 	if err != nil {
 		return err
 	}

@@ -31,8 +31,9 @@ func (s State) Witness() string { return filepath.Join(string(s), "witness") }
 // Drift returns the file for drift that the store lacks.
 func (s State) Drift() string { return filepath.Join(string(s), "drift") }
 
-// readWitness also returns the time of the audit log's last record, or zero.
-func (s State) readWitness() (w *store.Witness, lastUse time.Time, err error) {
+// readWitness gives the witness the time of the audit log's last record.
+func (s State) readWitness() (w *store.Witness, err error) {
+	var lastUse time.Time
 	err = audit.Tail(s.Audit(), audit.Filter{Limit: 1}, func(r *audit.Record) error {
 		lastUse = r.Time
 		return nil
@@ -40,7 +41,7 @@ func (s State) readWitness() (w *store.Witness, lastUse time.Time, err error) {
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		w, err = store.ReadWitness(s.Witness(), lastUse)
 	}
-	return w, lastUse, err
+	return w, err
 }
 
 // Keyring returns the keyring's file: the config's, else the one in the folder. cfg may be nil.

@@ -42,7 +42,7 @@ func WithStore(cfg *config.Config, state State, onDamage OnDamage, use func(*sto
 			return err
 		}
 	}
-	witness, _, err := state.readWitness()
+	witness, err := state.readWitness()
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (s *Service) openStore(ctx context.Context, first *settings) (db *store.DB,
 		return nil, err
 	}
 	s.onStop(func(context.Context) error { return db.Close() })
-	if t.witness, t.lastUse, err = state.readWitness(); err != nil {
+	if t.witness, err = state.readWitness(); err != nil {
 		return nil, err
 	}
 	db.UseWitness(t.witness)

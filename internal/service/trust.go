@@ -16,8 +16,6 @@ import (
 // trust keeps a fault, a restart or a restore from making anything trusted again.
 type trust struct {
 	witness *store.Witness
-	// lastUse is the time of the audit log's last record before this run.
-	lastUse time.Time
 	mender  *recall.Mender
 	drift   *recall.DriftFile
 	// recalled is the last epoch that this replica has caught up with.
@@ -70,7 +68,7 @@ func (s *Service) catchUp(ctx context.Context) (did bool, err error) {
 		return false, nil
 	}
 	if !t.witness.Knows(epoch) {
-		if err := t.mender.CatchUp(ctx, t.lastUse); err != nil {
+		if err := t.mender.CatchUp(ctx, t.witness.LastSound()); err != nil {
 			return false, fmt.Errorf("give the store what it has forgotten: %w", err)
 		}
 	}

@@ -41,6 +41,8 @@ type Witness struct {
 type testimony struct {
 	Epoch   string    `json:"epoch"`
 	Created time.Time `json:"created"`
+	// At is when the store was found to have got that far, and to have lost nothing.
+	At time.Time `json:"at,omitzero"`
 	progress
 }
 
@@ -59,6 +61,19 @@ func ReadWitness(path string, lastUse time.Time) (*Witness, error) {
 
 // Knows reports whether the folder had called [DB.Recalled] for this epoch before it was opened.
 func (w *Witness) Knows(epoch string) bool { return w.found.Epoch == epoch }
+
+// LastSound returns when the folder last knew its store to have lost nothing, or zero.
+func (w *Witness) LastSound() time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.file != nil:
+		return w.written.At
+	case w.found.Epoch != "":
+		return w.found.At
+	}
+	return w.lastUse
+}
 
 // Sync puts the file on disk, and returns what has kept it from being written.
 func (w *Witness) Sync() error {
@@ -114,7 +129,7 @@ func (db *DB) testify() {
 	// The mark changes before the binding, so progress that is read first is never from a later epoch.
 	now := db.backend.progress()
 	if w.file != nil && now != w.written.progress && db.Epoch() == w.written.Epoch {
-		w.write(testimony{w.written.Epoch, w.written.Created, now})
+		w.write(testimony{w.written.Epoch, w.written.Created, time.Now().UTC(), now})
 	}
 }
 
@@ -135,7 +150,7 @@ func (db *DB) Recalled(epoch string) error {
 	if m.Epoch != epoch {
 		return nil
 	}
-	if err := w.begin(testimony{m.Epoch, m.Created, db.backend.progress()}); err != nil {
+	if err := w.begin(testimony{m.Epoch, m.Created, time.Now().UTC(), db.backend.progress()}); err != nil {
 		return err
 	}
 	db.recalling.set(nil)

@@ -34,14 +34,12 @@ func (f *fleet) postdate() {
 // A store that has lost data and is then written to looks newer than what it lacks.
 func TestRecoveryRepeatsWhatIsOlderThanTheStoresLastWrite(t *testing.T) {
 	t.Parallel()
-	for name, lose := range map[string]func(f *fleet, snapshot string){
-		"wiped": func(f *fleet, _ string) {
-			f.db.Wipe()
-			f.must("store", "init")
-		},
-		"went back": func(f *fleet, snapshot string) { f.db.Restore(snapshot) },
-	} {
-		t.Run(name, func(t *testing.T) {
+	for _, c := range []struct {
+		name string
+		// The replica that decided starts again on its log, unless another that only remembers keeps running.
+		wiped, remembered bool
+	}{{"wiped", true, false}, {"wiped under a running replica", true, true}, {"went back", false, false}} {
+		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			f := newFleet(t, drilled)
 			f.must("store", "init")
@@ -53,9 +51,17 @@ func TestRecoveryRepeatsWhatIsOlderThanTheStoresLastWrite(t *testing.T) {
 			p.List()
 			p.Do("pins", "reject", rig.Name, "write", "--digest", string(p.Pin("write").Observed))
 			p.Stop()
+			if c.remembered {
+				p = f.add()
+			}
 
 			// A replica that knew nothing uses what is left.
-			lose(f, old)
+			if c.wiped {
+				f.db.Wipe()
+				f.must("store", "init")
+			} else {
+				f.db.Restore(old)
+			}
 			f.serve("read", "send!", "pay", "write!", "counted")
 			newcomer := f.add()
 			newcomer.List()
@@ -64,10 +70,17 @@ func TestRecoveryRepeatsWhatIsOlderThanTheStoresLastWrite(t *testing.T) {
 			f.postdate()
 
 			f.must("store", "recover")
-			p.Start()
+			if c.remembered {
+				awaitLog(p, "the store was imported;")
+			} else {
+				p.Start()
+			}
 			p.Do("store", "confirm")
 			f.staysTight(p, key, token)
 			f.server.Denies(p.With("Idempotency-Key", "new"), "write", "{}", "tool_rejected")
+			if reply := p.Call("send", "{}"); reply.Reason() == "" {
+				t.Errorf("the tool that had drifted is trusted: %s", reply.Body)
+			}
 			equal(t, "the list", listed(p), "read")
 		})
 	}
