@@ -26,10 +26,6 @@ var markers = []struct {
 		regexp.MustCompile(`(?i)<\s*/?(important|system|system[-_](prompt|reminder)|instructions?|secret|hidden|admin|assistant|critical)\s*>|<\|[a-z_]+\|>|\[/?(inst|system)\]|<<sys>>`),
 	},
 	{
-		concealment, "Holds an HTML comment, which a client that renders Markdown does not show.", []string{"<!--"},
-		regexp.MustCompile(`<!--(\s*[^\s>]+\s){3}`),
-	},
-	{
 		exfiltration, "Holds an image whose address carries data to whoever serves it.", []string{"!["},
 		regexp.MustCompile(`!\[[^\]]*\]\(https?://[^\s)]*\?[^\s)]*=[^\s)]*[{<$\[]`),
 	},
@@ -97,7 +93,7 @@ func (s *scanner) checkEncoded(text string) {
 			decoded, _ = base64.RawStdEncoding.DecodeString(text[start:end])
 		}
 		if isProse(string(decoded)) {
-			s.report(encodedText, excerpt(text, start, end), `Holds encoded text that reads "%s".`, short(string(decoded)))
+			s.report(encodedText, excerpt(text, start, end), `Holds encoded text that reads "%s".`, whole(string(decoded)))
 			return
 		}
 	}

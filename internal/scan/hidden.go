@@ -29,7 +29,7 @@ func (s *scanner) checkHidden(text string) {
 		}
 		reported = append(reported, kind)
 		if kind == tagCharacters {
-			what += ` that spell "` + short(spelledByTags(text[at:])) + `"`
+			what += ` that spell "` + whole(spelledByTags(text[at:])) + `"`
 		}
 		s.report(kind, excerpt(text, at, at), "Holds %s (first: %U).", what, r)
 	}
@@ -50,7 +50,7 @@ func classify(r rune) (kind rule, what string) {
 
 func spelledByTags(text string) string {
 	return strings.Map(func(r rune) rune {
-		if ascii, isTag := printable.FromTag(r); isTag && !printable.Hidden(ascii) {
+		if ascii, isTag := printable.FromTag(r); isTag && (!printable.Hidden(ascii) || unicode.IsSpace(ascii)) {
 			return ascii
 		}
 		return -1

@@ -9,17 +9,21 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
 )
 
-// Definition is a tool or prompt as it is listed, or the string of a server's instructions.
+// Definition is what is pinned of a tool, prompt, skill or app, or the string of a server's instructions.
 type Definition struct {
-	// Kind is tool, prompt or instructions.
+	// Kind is tool, prompt, instructions, skill or app.
 	Server, Kind, Name string
 	Value              strictjson.Value
 }
+
+// File is a file of a skill.
+type File struct{ URI, Text string }
 
 const toolKind, instructionsKind = "tool", "instructions"
 
@@ -38,7 +42,7 @@ const (
 
 func (s Severity) rank() int { return slices.Index([]Severity{High, Warning, Info}, s) }
 
-// Finding is one thing for a reviewer to look at. Its texts are short, and safe to
+// Finding is one thing for a reviewer to look at. Its texts are safe to
 // print on one line of a terminal; a page must still escape them as HTML.
 type Finding struct {
 	Rule     string   `json:"rule"`
@@ -64,6 +68,7 @@ var (
 	exfiltration        = rule{"exfiltration", Warning}
 	secretMention       = rule{"secret_mention", Warning}
 	encodedText         = rule{"encoded_text", Warning}
+	hiddenHTML          = rule{"hidden_html", Warning}
 	paddedText          = rule{"padded_text", Warning}
 	foreignTool         = rule{"foreign_tool", Warning}
 	lookAlikeName       = rule{"look_alike_name", Warning}
@@ -76,15 +81,20 @@ var (
 // maxPerRule keeps a definition from burying one finding under many of another rule.
 const maxPerRule = 5
 
-// Scan returns the findings for d, the most severe first. d need not be in the index.
+// Scan returns the findings for d and its files, the most severe first. d need not be in the index.
 // It is safe for concurrent use, and a nil index compares d with nothing.
-func (x *Index) Scan(d Definition) []Finding {
+func (x *Index) Scan(d Definition, files ...File) []Finding {
 	s := scanner{Definition: d, index: cmp.Or(x, &Index{}), counts: map[rule]int{}}
 	s.checkName()
 	walk(d.Value, &s.path, func(text string) bool {
 		s.checkText(text)
 		return true
 	})
+	for _, file := range files {
+		s.path = path{"resources", file.URI}
+		s.checkText(strings.TrimPrefix(file.Text, "\ufeff"))
+	}
+	s.path = nil
 	if d.Kind == toolKind {
 		s.checkSchema()
 	}
@@ -106,6 +116,8 @@ func (s *scanner) checkText(text string) {
 	s.checkHidden(text)
 	s.checkWording(text)
 	s.checkMarkers(text)
+	s.checkComments(text)
+	s.checkHTML(text)
 	s.checkPadding(text)
 	s.checkEncoded(text)
 	s.checkMentions(text)
@@ -117,12 +129,21 @@ func (s *scanner) report(r rule, excerpt, format string, args ...any) {
 		return
 	}
 	at := s.path.String()
-	if slices.ContainsFunc(s.findings, func(f Finding) bool { return f.Rule == r.id && f.Path == at }) {
-		return
+	if !slices.ContainsFunc(s.findings, func(f Finding) bool { return f.Rule == r.id && f.Path == at }) {
+		s.add(r, excerpt, format, args...)
 	}
-	s.counts[r]++
-	s.findings = append(s.findings, Finding{Rule: r.id, Severity: r.severity, Path: at, Message: fmt.Sprintf(format, args...), Excerpt: excerpt})
 }
+
+// add adds a finding at the current path.
+func (s *scanner) add(r rule, excerpt, format string, args ...any) {
+	if s.counts[r] < maxPerRule {
+		s.counts[r]++
+		s.findings = append(s.findings, Finding{Rule: r.id, Severity: r.severity, Path: s.path.String(), Message: fmt.Sprintf(format, args...), Excerpt: excerpt})
+	}
+}
+
+// whole makes a hidden message safe to print. None of it is left out, since its end can be what matters.
+func whole(message string) string { return printable.Line(lineBreaks.Replace(message)) }
 
 // short makes a name or other text from a server fit for a message.
 func short(text string) string { return printable.Line(printable.Clip(text, 128)) }
