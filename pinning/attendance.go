@@ -70,7 +70,8 @@ func (a *attendance) note(l *Listing, sightings []Sighting) {
 	defer a.mu.Unlock()
 	g := a.edit(l.Kind)
 	g.note(sightings, showing{l.arrived, l.Caller})
-	began, followed := l.arrived, l.Requested || l.FromSync
+	// A list of resources need not have a server's apps.
+	began, followed := l.arrived, l.Requested && l.Kind != App || l.FromSync
 	if followed && l.Cursor != "" {
 		began, followed = a.walks[walk{l.Kind, l.Caller, store.Hash(l.Cursor)}]
 	}

@@ -41,8 +41,8 @@ func (b baseline) advance(l *Listing, s *Settings, familiar func() bool, now tim
 	case !l.FromSync && (!l.Requested || s.Synced[l.Server]):
 		return false, nil
 	case b.Opened.IsZero():
-		// A server that starts without instructions cannot add them unseen later.
-		if len(l.Entries) == 0 && l.Kind != Instructions {
+		// A server that starts without instructions or apps cannot add them unseen later.
+		if len(l.Entries) == 0 && l.Kind != Instructions && l.Kind != App {
 			return false, nil
 		}
 		b = baseline{scope: scope{l.Server, l.Kind}, Opened: now}

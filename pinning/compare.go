@@ -35,6 +35,9 @@ type Difference struct {
 	// Before and After hold a string's text or any other value's JSON, and are empty where there is no value.
 	Before string `json:"before"`
 	After  string `json:"after"`
+
+	// file is set for a change to a file's bytes.
+	file *fileChange
 }
 
 const maxDifferences = 500
@@ -53,6 +56,7 @@ func Compare(kind Kind, before, after strictjson.Value) []Difference {
 		c.text(p.at("instructions"), "instructions")
 	case !before.Exists():
 		c.add(p, Other, "new %s", kind)
+		c.newFiles(kind, p)
 	case !p.both(strictjson.Object):
 		c.add(p, Other, "definition replaced")
 	default:

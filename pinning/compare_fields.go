@@ -26,6 +26,8 @@ func (c *comparison) field(kind Kind, key string, p pair) {
 		}
 	case kind == Prompt && key == "arguments" && p.either(strictjson.Array):
 		c.promptArguments(p)
+	case kind.HasFiles():
+		c.fileField(kind, key, p)
 	}
 	if len(c.found) == count {
 		c.data(p)

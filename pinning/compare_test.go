@@ -65,7 +65,7 @@ func TestDiffShowsHiddenCharacters(t *testing.T) {
 	r.list(`{"name":"a","description":"one\u001b[2J","inputSchema":{"type":"object","properties":{"\u202e\n":{"title":"\udb40\udc41"}}}}`)
 	diff, err := r.Diff(crm("a"), "")
 	must(t, err)
-	if len(diff.Changes) != 2 || diff.Changes[0] != (Difference{"description", "description has new text at the end", Text, "one", `one\u001b[2J`}) {
+	if len(diff.Changes) != 2 || diff.Changes[0] != (Difference{Path: "description", Sentence: "description has new text at the end", Class: Text, Before: "one", After: `one\u001b[2J`}) {
 		t.Fatalf("%+v", diff.Changes)
 	}
 	d := diff.Changes[1]

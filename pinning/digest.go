@@ -58,6 +58,7 @@ var (
 			"annotations":  {write: annotations.append, silent: []string{"{}"}},
 			"execution":    {write: execution.append, silent: []string{"{}"}},
 		},
+		Skill: {"_meta": {}, "resources": {write: appendFiles}},
 		Prompt: {
 			"title": {}, "description": {}, "_meta": {},
 			"icons":     {write: icon.appendEach},

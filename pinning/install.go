@@ -18,7 +18,7 @@ func (r *roster) install(pins []*Pin, baselines []baseline, present map[string]b
 	for _, pin := range pins {
 		// A pin that a baseline approved shows that the baseline was opened, whatever became of its entry.
 		if at := (scope{pin.Server, pin.Kind}); r.baselines[at].Opened.IsZero() {
-			if v := pin.last((*Version).isFirstUse); v != nil {
+			if v := pin.last((*Version).opensBaseline); v != nil {
 				r.baselines[at] = baseline{scope: at, Opened: v.Decision.At}
 			}
 		}

@@ -131,6 +131,9 @@ func (o *observer) version(s *Sighting, facts, view *Pin, twice bool, seen *obse
 			return nil
 		}
 	}
+	if stored == nil && v.Flag == "" && !twice {
+		seen.displaces = cmp.Or(seen.displaces, o.outgrown(s, view))
+	}
 	// A raised limit lets a flagged definition be held now.
 	if stored != nil && stored.Ruling == v.Ruling && stored.Basis == v.Basis && stored.Definition == v.Definition &&
 		(change.Decision.Reason == "" || change.Decision.Reason == stored.Decision.Reason) {
@@ -142,11 +145,15 @@ func (o *observer) version(s *Sighting, facts, view *Pin, twice bool, seen *obse
 // grant approves v if the baseline or pins.accept may.
 func (o *observer) grant(s *Sighting, v *Version, view *Pin, twice bool, change *Change) bool {
 	unruled := view == nil || view.isOnlyPending()
-	switch first := o.adopts && unruled && !o.facts(change.Key).wasForgotten() && !o.holds(s); {
+	inBaseline := o.adopts && unruled
+	switch first := (inBaseline || o.adoptsLate(s, view)) && !o.facts(change.Key).wasForgotten() && !o.holds(s); {
 	case first && o.obstacle != "":
 		change.Decision.Reason, v.Decision.Reason = o.obstacle, o.obstacle
 	case first:
 		change.Action, v.Decision.By = "baseline", byBaseline
+		if !o.adopts {
+			change.Decision.Reason = onFirstRead
+		}
 	case o.grants && !unruled && !twice:
 		v.Basis, change.Differences = o.acceptable(s, view)
 	}

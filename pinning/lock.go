@@ -14,7 +14,7 @@ import (
 // Definitions holds every page of what a server lists. Instructions are one JSON string.
 type Definitions = map[Kind][]strictjson.Value
 
-var kinds = []Kind{Instructions, Prompt, Tool}
+var kinds = []Kind{Instructions, Prompt, Tool, Skill, App}
 
 // Lock is the content of a lock file: approved definitions, by server. The zero Lock is empty.
 type Lock struct {
@@ -23,7 +23,7 @@ type Lock struct {
 	pins map[Key][]Version
 }
 
-// NewLock returns the lock for a fresh listing of one server. It refuses a definition that toolpin could not pin.
+// NewLock returns the lock for a fresh listing of one server. It leaves out the [Unpinnable] skills, and refuses any other definition that toolpin could not pin.
 func NewLock(server string, release config.Release, listing Definitions) (*Lock, error) {
 	if err := checkRelease(release); err != nil {
 		return nil, err
@@ -32,7 +32,7 @@ func NewLock(server string, release config.Release, listing Definitions) (*Lock,
 	lock.addServer(server, release)
 	for _, kind := range kinds {
 		for i, definition := range listing[kind] {
-			if isBlank(kind, definition) {
+			if isBlank(kind, definition) || Unpinnable(kind, definition) != "" {
 				continue
 			}
 			key, err := keyOf(server, kind, definition)
@@ -64,6 +64,8 @@ func keyOf(server string, kind Kind, definition strictjson.Value) (Key, error) {
 		return key, errors.New("the definition has " + flagNameless)
 	case hasLookAlikeKey(definition):
 		return key, fmt.Errorf("in %q, %s", key.Name, flagLookAlikeKey)
+	case Unpinnable(kind, definition) != "":
+		return key, errors.New(Unpinnable(kind, definition))
 	default:
 		return key, nil
 	}
@@ -156,6 +158,7 @@ func Verify(lock *Lock, server string, listing Definitions, settings *Settings) 
 			result.Absent = append(result.Absent, key)
 		}
 	}
+	result.addUnpinnable(lock, listing[Skill])
 	return result, nil
 }
 

@@ -23,6 +23,8 @@ type Listing struct {
 	Entries []strictjson.Value
 	// Requested says that the page answers a real list request. No other can join a baseline.
 	Requested bool
+	// Fetched says that the entries answer some other request, such as one for a single skill or app.
+	Fetched bool
 	// FromSync says that toolpin listed the server itself, and that Entries holds every page.
 	FromSync bool
 	// Cursor and NextCursor are "" for none. MCP's empty cursor is valid, so the caller spells them with quotes.
@@ -58,7 +60,8 @@ func (l *Listing) holds(s *Sighting) bool { return l.Hold != nil && l.Hold(s.Ent
 // hold even with an error: drift is then in force in memory, and nothing is adopted.
 // Only a listing with news waits for the store, for at most half of limits.decisionTimeout.
 func (r *Registry) Observe(ctx context.Context, l *Listing) ([]Sighting, error) {
-	return r.roster(l.Server).observe(ctx, new(*l))
+	roster := r.roster(l.Server)
+	return roster.observe(ctx, roster.complete(new(*l)))
 }
 
 func (r *roster) observe(ctx context.Context, l *Listing) (sightings []Sighting, err error) {

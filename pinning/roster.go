@@ -41,6 +41,9 @@ type roster struct {
 
 	spellings  spellings
 	attendance attendance
+	// cataloged is nil whenever slots has changed.
+	cataloged atomic.Pointer[Catalog]
+	shelf     shelf
 }
 
 func newRoster(c *commons, server string, settings *Settings) *roster {
@@ -115,6 +118,7 @@ func (r *roster) place(key Key, saved *Pin, unsaved []*observation) {
 	key = cmp.Or(next.view, next.facts).Key
 	r.usage = r.usage.replacing(old.facts, next.facts)
 	r.slots[key] = next
+	r.cataloged.Store(nil)
 	delete(r.dirty, key)
 	if slices.ContainsFunc(unsaved, (*observation).isNews) {
 		r.dirty[key] = true
@@ -125,6 +129,7 @@ func (r *roster) place(key Key, saved *Pin, unsaved []*observation) {
 func (r *roster) drop(key Key) {
 	r.usage = r.usage.replacing(r.slots[key].facts, nil)
 	delete(r.slots, key)
+	r.cataloged.Store(nil)
 	delete(r.dirty, key)
 	delete(r.turnedAway, key)
 	if r.settings.Lock.all()[key] != nil {

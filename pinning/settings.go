@@ -79,6 +79,7 @@ func (r *roster) use(s *Settings) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.settings, r.slots = s, slots
+	r.cataloged.Store(nil)
 }
 
 func (r *roster) image() string {

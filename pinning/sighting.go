@@ -41,7 +41,11 @@ func NameOf(kind Kind, definition strictjson.Value) string {
 	if kind == Instructions {
 		return string(Instructions)
 	}
-	if name := definition.Get("name").Text(); len(name) <= maxNameBytes {
+	key := "name"
+	if kind.HasFiles() {
+		key = "uri"
+	}
+	if name := definition.Get(key).Text(); len(name) <= maxNameBytes {
 		return name
 	}
 	return ""
@@ -93,6 +97,8 @@ func (s *Sighting) fault(l *Listing, used usage) string {
 		return flagLookAlikeKey
 	case size > int(l.Limits.DefinitionBytes):
 		return flagSize
+	case Unpinnable(l.Kind, s.Entry) != "":
+		return Unpinnable(l.Kind, s.Entry)
 	case used.bytes+size > int(l.Limits.PinnedBytesPerServer):
 		return flagBytes
 	case l.cramped:

@@ -11,7 +11,7 @@ import (
 )
 
 func pinsCommand() *cobra.Command {
-	return group("pins", "Review tool, prompt and instructions definitions",
+	return group("pins", "Review tools, prompts, instructions, skills and apps",
 		pinsListCommand(), pinsDiffCommand(), pinsHistoryCommand(), pinsApproveCommand(), pinsRejectCommand(), pinsRevokeCommand(),
 		pinsLockCommand(), pinsVerifyCommand(), pinsSyncCommand())
 }
@@ -37,7 +37,7 @@ func pinCommand(use, short string, key *pinning.Key, run func(*cobra.Command) er
 		key.Server, key.Name = optional(args, 0), optional(args, 1)
 		return run(cmd)
 	})
-	cmd.Flags().Var(choice(&key.Kind, "tool", "prompt", "instructions"), "kind", "what NAME names")
+	cmd.Flags().Var(choice(&key.Kind, "tool", "prompt", "instructions", "skill", "app"), "kind", "what NAME names")
 	return cmd
 }
 

@@ -86,7 +86,7 @@ func approveFrom(cmd *cobra.Command, path, reason string) error {
 	if err != nil {
 		return err
 	}
-	warnOfFindings(cmd, lock)
+	warnOfFindings(cmd, lock, nil)
 	result, err := call(cmd, admin.ApproveLock, admin.LockFile{Name: path, Text: string(lock.Bytes()), Reason: reason})
 	if err != nil {
 		return err

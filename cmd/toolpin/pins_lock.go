@@ -9,6 +9,7 @@ import (
 	"toolpin/internal/admin"
 	"toolpin/internal/discovery"
 	"toolpin/internal/printable"
+	"toolpin/internal/resource"
 	"toolpin/internal/safefile"
 	"toolpin/internal/service"
 	"toolpin/pinning"
@@ -18,6 +19,8 @@ import (
 type source struct {
 	discovery.Endpoint
 	server string
+	// read is the last listing.
+	read discovery.Listing
 }
 
 func sourceFlags(cmd *cobra.Command, s *source) {
@@ -38,6 +41,8 @@ func (s *source) list(cmd *cobra.Command) (pinning.Definitions, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.read = *listing
+	warnOfUnpinned(cmd, listing)
 	return service.Definitions(listing), nil
 }
 
@@ -77,15 +82,15 @@ func lockText(cmd *cobra.Command, from *source, release config.Release) (string,
 	if err != nil {
 		return "", err
 	}
-	warnOfFindings(cmd, lock)
+	warnOfFindings(cmd, lock, from.read.Texts())
 	return string(lock.Bytes()), nil
 }
 
 // warnOfFindings prints a lock's signs of poisoning on standard error, since no review will show them later.
-func warnOfFindings(cmd *cobra.Command, lock *pinning.Lock) {
+func warnOfFindings(cmd *cobra.Command, lock *pinning.Lock, texts resource.Texts) {
 	var p page
 	for _, server := range lock.Servers() {
-		for _, result := range scanListing(server, lock.Definitions(server)) {
+		for _, result := range scanListing(server, lock.Definitions(server), texts) {
 			if findings := withoutAdvice(result.Findings); len(findings) > 0 {
 				p.line("%s", titled(result.Key))
 				showScan(&p, findings)

@@ -54,19 +54,20 @@ func verifyLock(cmd *cobra.Command, from *source) (v verification, err error) {
 	if cfg != nil {
 		settings.Servers = cfg.Servers
 	}
-	listing, err := from.list(cmd)
+	listing, err := from.listAsRead(cmd)
 	if err != nil {
 		return v, err
 	}
 	if v.Verification, err = pinning.Verify(lock, from.server, listing, &settings); err != nil {
 		return v, usageError{err}
 	}
-	findings := map[pinning.Key][]scan.Finding{}
-	for _, result := range scanListing(v.Server, listing) {
+	texts, findings := from.read.Texts(), map[pinning.Key][]scan.Finding{}
+	for _, result := range scanListing(v.Server, listing, texts) {
 		findings[result.Key] = append(findings[result.Key], withoutAdvice(result.Findings)...)
 	}
 	v.Reviews = make([]admin.Review, len(v.Diffs))
 	for i, diff := range v.Diffs {
+		diff.ShowTexts(texts)
 		v.Reviews[i] = admin.ReviewOf(diff, findings[diff.Key])
 	}
 	return v, nil

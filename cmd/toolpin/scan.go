@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"toolpin/internal/admin"
+	"toolpin/internal/resource"
 	"toolpin/internal/scan"
 	"toolpin/pinning"
 )
@@ -49,20 +50,20 @@ func scanned(cmd *cobra.Command, from *source) ([]admin.Scanned, error) {
 	if !cmd.Flag("url").Changed {
 		return call(cmd, admin.Scan, admin.PinFilter{Server: from.server})
 	}
-	listing, err := from.list(cmd)
-	return scanListing(cmp.Or(from.server, defaultServer), listing), err
+	listing, err := from.listAsRead(cmd)
+	return scanListing(cmp.Or(from.server, defaultServer), listing, from.read.Texts()), err
 }
 
-func scanListing(server string, listing pinning.Definitions) []admin.Scanned {
+func scanListing(server string, listing pinning.Definitions, texts resource.Texts) []admin.Scanned {
 	var definitions []scan.Definition
-	for _, kind := range []pinning.Kind{pinning.Instructions, pinning.Prompt, pinning.Tool} {
+	for _, kind := range []pinning.Kind{pinning.Instructions, pinning.Prompt, pinning.Tool, pinning.Skill, pinning.App} {
 		for _, value := range listing[kind] {
-			definitions = append(definitions, scan.Definition{Server: server, Kind: string(kind), Name: cmp.Or(value.Get("name").Text(), string(kind)), Value: value})
+			definitions = append(definitions, scan.Definition{Server: server, Kind: string(kind), Name: cmp.Or(pinning.NameOf(kind, value), string(kind)), Value: value})
 		}
 	}
 	results, index := []admin.Scanned{}, scan.NewIndex(definitions)
 	for _, d := range definitions {
-		if findings := index.Scan(d); len(findings) > 0 {
+		if findings := admin.ScanWith(index, d, texts); len(findings) > 0 {
 			results = append(results, admin.Scanned{Key: pinning.Key{Server: d.Server, Kind: pinning.Kind(d.Kind), Name: d.Name}, Findings: findings})
 		}
 	}

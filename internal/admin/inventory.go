@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"toolpin/internal/bom"
+	"toolpin/internal/resource"
 	"toolpin/internal/scan"
 	"toolpin/pinning"
 )
@@ -46,10 +47,10 @@ func (n *names) index(pins []*pinning.Pin) *scan.Index {
 
 func (r *request) scanIndex() *scan.Index { return r.names.index(r.Pins.Pins()) }
 
-func scanVersion(index *scan.Index, pin *pinning.Pin, digest pinning.Digest) []scan.Finding {
+func scanVersion(index *scan.Index, pin *pinning.Pin, digest pinning.Digest, texts resource.Texts) []scan.Finding {
 	findings := []scan.Finding{}
 	if v := pin.Version(digest); v != nil && v.Flag == "" {
-		findings = append(findings, index.Scan(scan.Definition{Server: pin.Server, Kind: string(pin.Kind), Name: pin.Name, Value: v.Parse()})...)
+		findings = append(findings, ScanWith(index, scan.Definition{Server: pin.Server, Kind: string(pin.Kind), Name: pin.Name, Value: v.Parse()}, texts)...)
 	}
 	return findings
 }
@@ -58,7 +59,11 @@ func (r *request) scan(f PinFilter) ([]Scanned, error) {
 	pins, err := r.selected(f)
 	results, index := []Scanned{}, r.scanIndex()
 	for _, pin := range pins {
-		if findings := scanVersion(index, pin, pin.Observed()); len(findings) > 0 {
+		texts, err := r.skillTexts(pin)
+		if err != nil {
+			return nil, err
+		}
+		if findings := scanVersion(index, pin, pin.Observed(), texts); len(findings) > 0 {
 			results = append(results, Scanned{pin.Key, findings})
 		}
 	}

@@ -96,7 +96,8 @@ func (b *board) current(r *request) (revision string, rows []Row) {
 var weights = map[pinning.Class]int{pinning.Hints: 4, pinning.Widened: 3, pinning.Text: 2, pinning.Other: 1}
 
 func (r *request) gist(index *scan.Index, pin *pinning.Pin) (g Gist) {
-	if findings := scanVersion(index, pin, pin.Observed()); len(findings) > 0 {
+	texts, _ := r.skillTexts(pin) // The pin's own review reports a failure.
+	if findings := scanVersion(index, pin, pin.Observed(), texts); len(findings) > 0 {
 		g.Severity = findings[0].Severity
 	}
 	if pin.State() == pinning.Pending {

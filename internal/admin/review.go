@@ -119,7 +119,10 @@ func (r *request) review(index *scan.Index, v PinVersion) (Review, error) {
 	if err != nil {
 		return Review{}, err
 	}
-	return ReviewOf(diff, scanVersion(index, r.Pins.Pin(v.Key), diff.To)), nil
+	pin = r.Pins.Pin(v.Key)
+	texts, err := r.Pins.Texts(r.ctx, pin, diff.From, diff.To)
+	diff.ShowTexts(texts)
+	return ReviewOf(diff, scanVersion(index, pin, diff.To, texts)), err
 }
 
 func (r *request) reviewServer(f PinFilter) (ServerReview, error) {
@@ -169,7 +172,7 @@ func (r *request) syncPins(f PinFilter) ([]Synced, error) {
 		if listing, err := r.Syncer.Sync(r.ctx, status.Server); err != nil {
 			result.Error = err.Error()
 		} else {
-			result.Listed, result.Awaiting = len(listing.Tools)+len(listing.Prompts), len(r.Pins.Review(status.Server).Items)
+			result.Listed, result.Awaiting = len(listing.Tools)+len(listing.Prompts)+len(listing.Skills)+len(listing.Apps), len(r.Pins.Review(status.Server).Items)
 		}
 		results = append(results, result)
 	}

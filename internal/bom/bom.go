@@ -24,7 +24,7 @@ type Server struct {
 	Pins                              []Pin
 }
 
-// Pin is a tool, prompt or instructions. Its kind and name are unique within its server.
+// Pin is a tool, prompt, instructions, skill or app. Its kind and name are unique within its server.
 type Pin struct {
 	Kind, Name, State string
 	// Approved holds the approved digests, and Observed the one last served.

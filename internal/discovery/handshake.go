@@ -19,7 +19,7 @@ const (
 
 	// Servers list some tools only to clients that can serve them, so toolpin declares all that a client can.
 	commonCapabilities = `"roots":{},"sampling":{"context":{},"tools":{}},"elicitation":{"form":{},"url":{}},` +
-		`"extensions":{"io.modelcontextprotocol/tasks":{},"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}`
+		`"extensions":{"io.modelcontextprotocol/tasks":{},"` + skillsExtension + `":{},"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}`
 	taskCapabilities = `"tasks":{"list":{},"cancel":{},"requests":{"sampling":{"createMessage":{}},"elicitation":{"create":{}}}}`
 
 	requestMeta = `"_meta":{"` + wire.VersionKey + `":"` + statelessRevision + `","io.modelcontextprotocol/clientInfo":` + clientInfo +

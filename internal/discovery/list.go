@@ -11,6 +11,7 @@ import (
 
 	"toolpin/config"
 	"toolpin/internal/mcp/wire"
+	"toolpin/internal/resource"
 	"toolpin/internal/strictjson"
 )
 
@@ -26,7 +27,10 @@ func At(url string) Endpoint { return Endpoint{config.DefaultSync(url), config.D
 // Listing is all that a server lists, in the server's order and exactly as it was written.
 // An entry that is repeated byte for byte, as on pages that overlap, is there once.
 type Listing struct {
-	Tools, Prompts []strictjson.Value
+	Tools, Prompts, Skills []strictjson.Value
+	Apps                   []App
+	// Files holds the skills' files that were read, by URI.
+	Files map[string]resource.Content
 	// Instructions is absent if the server has none.
 	Instructions strictjson.Value
 	// Revision is the protocol revision that was spoken.
@@ -62,6 +66,13 @@ func (s *session) list() (*Listing, error) {
 	if l.Prompts, err = p.all(wire.PromptsList, "prompts"); err != nil {
 		return nil, fmt.Errorf("%s: %w", wire.PromptsList, err)
 	}
+	if l.Skills, err = p.skills(); err != nil {
+		return nil, fmt.Errorf("%s: %w", wire.SkillsList, err)
+	}
+	if l.Apps, err = p.apps(l.Tools); err != nil {
+		return nil, err
+	}
+	l.Files = s.readFiles(l.Skills)
 	return l, nil
 }
 
@@ -69,6 +80,18 @@ func (s *session) list() (*Listing, error) {
 type pager struct {
 	*session
 	entries, bytes int
+}
+
+func (p *pager) tooMany() error {
+	return fmt.Errorf("the server lists more than limits.pinsPerServer (%d) definitions", p.Limits.PinsPerServer)
+}
+
+// count takes the size of a whole reply, since a definition keeps the text that it came in alive.
+func (p *pager) count(bytes int) error {
+	if p.bytes += bytes; p.bytes > int(p.Limits.PinnedBytesPerServer) {
+		return fmt.Errorf("the listing is larger than limits.pinnedBytesPerServer (%s)", p.Limits.PinnedBytesPerServer)
+	}
+	return nil
 }
 
 func (p *pager) all(method, kind string) (entries []strictjson.Value, err error) {
@@ -85,7 +108,7 @@ func (p *pager) all(method, kind string) (entries []strictjson.Value, err error)
 				continue
 			}
 			if p.entries++; p.entries > p.Limits.PinsPerServer {
-				return nil, fmt.Errorf("the server lists more than limits.pinsPerServer (%d) definitions", p.Limits.PinsPerServer)
+				return nil, p.tooMany()
 			}
 			seen[entry.Raw()], entries = true, append(entries, entry)
 		}
@@ -112,9 +135,8 @@ func (p *pager) page(method, kind string, cursor strictjson.Value) (result, list
 	if err != nil {
 		return result, list, err
 	}
-	// A definition keeps the whole text that it came in alive.
-	if p.bytes += reply.bytes; p.bytes > int(p.Limits.PinnedBytesPerServer) {
-		return result, list, fmt.Errorf("the listing is larger than limits.pinnedBytesPerServer (%s)", p.Limits.PinnedBytesPerServer)
+	if err := p.count(reply.bytes); err != nil {
+		return result, list, err
 	}
 	if list = reply.Result.Get(kind); list.Kind() != strictjson.Array && list.Kind() != strictjson.Null {
 		return result, list, &refusal{text: "the result has no list of " + kind}

@@ -125,15 +125,26 @@ func (s *session) send(request *http.Request) error {
 
 // call sends a request with the given members as its params, and returns the reply if that has a result.
 func (s *session) call(ctx context.Context, method string, params ...string) (message, error) {
+	return s.callOn(ctx, method, "", params...)
+}
+
+// callOn is [session.call] for a request that names something, unless subject is empty.
+func (s *session) callOn(ctx context.Context, method, subject string, params ...string) (message, error) {
 	stateless := wire.IsStateless(s.revision)
 	if stateless {
 		params = append(params, requestMeta)
+	}
+	if s.inbox != nil {
+		ctx = s.ctx // The POST may outlast the call, and its failure ends the session.
 	}
 	s.requests++
 	id := strconv.Itoa(s.requests)
 	request := s.request(ctx, http.MethodPost, `{"jsonrpc":"2.0","id":`+id+`,"method":"`+method+`","params":{`+strings.Join(params, ",")+`}}`)
 	if stateless {
 		request.Header.Set("Mcp-Method", method)
+	}
+	if stateless && subject != "" {
+		request.Header.Set("Mcp-Name", wire.EncodeHeaderValue(subject))
 	}
 	if s.inbox != nil {
 		// Some servers answer the POST only once their reply has been read from the inbox.

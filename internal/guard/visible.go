@@ -7,7 +7,6 @@ import (
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
 	"toolpin/internal/decision"
-	"toolpin/internal/policy"
 	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
 	"toolpin/pinning"
@@ -16,12 +15,14 @@ import (
 // Page is definitions on their way to a client or a model.
 type Page struct {
 	Kind pinning.Kind
-	// Entries is an array of tools or prompts, or the instructions themselves.
+	// Entries is an array of tools, prompts or skills, or the instructions themselves.
 	Entries strictjson.Value
 	// Method is what records call the request for such a page.
 	Method string
 	// Requested says that the page answers that request.
 	Requested bool
+	// Fetched says that it answers some request.
+	Fetched bool
 	// Cursor and NextCursor are "" for none.
 	Cursor, NextCursor string
 }
@@ -110,7 +111,7 @@ func (f *filter) usable(sightings []pinning.Sighting) ([]bool, *decision.Denial)
 	a := &access{visit: v, envelope: NoEnvelope{}, relatedLater: true}
 	var names []string
 	for i, s := range sightings {
-		a.target = policy.Target{Kind: policy.TargetKind(f.page.Kind), Name: s.Name}
+		a.target = targetOf(f.page.Kind, s.Name)
 		usable[i] = f.page.Kind == pinning.Instructions || s.Pin != nil && run(accessSteps, a, nil) == nil
 		if usable[i] && a.isTool() && v.server.OpenFGA {
 			names = append(names, s.Name)

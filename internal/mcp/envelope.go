@@ -81,14 +81,18 @@ func (e *envelope) Check() ([]policy.Target, *decision.Denial) {
 	if d := e.openOtherTokens(); d != nil {
 		return nil, d
 	}
-	return e.targets(), nil
+	return e.targets(), e.noteRead()
 }
 
 // targets returns what a request uses, unless that is a pinned tool or prompt.
 func (e *envelope) targets() (targets []policy.Target) {
 	for _, uri := range e.uris() {
+		name := uri.Text()
+		if e.Method == wire.DirectoryRead {
+			name = strings.TrimSuffix(name, "/") + "/" // A rule on a folder's files covers its list.
+		}
 		if e.Method != wire.ResourcesUnsubscribe {
-			targets = append(targets, policy.Target{Kind: policy.ResourceTarget, Name: uri.Text()})
+			targets = append(targets, policy.Target{Kind: policy.ResourceTarget, Name: name})
 		}
 	}
 	switch ref := e.Params.Get("ref"); {
@@ -96,6 +100,8 @@ func (e *envelope) targets() (targets []policy.Target) {
 		return []policy.Target{{Kind: policy.PromptTarget, Name: ref.Get("name").Text()}}
 	case e.Method == wire.Complete:
 		return []policy.Target{{Kind: policy.ResourceTarget, Name: ref.Get("uri").Text()}}
+	case wire.IsExtensions(e.Method):
+		return append(targets, policy.Target{Kind: policy.ExtensionTarget, Name: e.Method})
 	case e.Method != "" && !wire.IsClientsMethod(e.Method):
 		return []policy.Target{{Kind: policy.MethodTarget, Name: e.Method}}
 	default:
@@ -106,7 +112,7 @@ func (e *envelope) targets() (targets []policy.Target) {
 // uris returns those of the resources that a request reads or follows.
 func (e *envelope) uris() []strictjson.Value {
 	switch e.Method {
-	case wire.ResourcesRead, wire.ResourcesSubscribe, wire.ResourcesUnsubscribe:
+	case wire.ResourcesRead, wire.ResourcesSubscribe, wire.ResourcesUnsubscribe, wire.SkillsGet, wire.DirectoryRead:
 		return []strictjson.Value{e.Params.Get("uri")}
 	case wire.Listen:
 		return slices.Collect(e.Params.Get("notifications").Get("resourceSubscriptions").Elements())
@@ -254,6 +260,10 @@ func (e *envelope) Replay(stored []byte, firstID string) *decision.Denial {
 	}
 	var reply wire.Edit
 	reply.Message, _ = wire.Read(value)
+	// An app or a skill in the reply may have lost its approval since.
+	if d := e.talk.checker.files(&reply, nil).checkEmbedded(reply.Result); d != nil {
+		return d
+	}
 	e.talk.sealer.begin(len(stored))
 	if d := e.talk.sealer.message(&reply, e.call); d != nil {
 		return d

@@ -39,7 +39,7 @@ func (k checker) checkInbound(message *wire.Edit) (d *decision.Denial) {
 	case k.visit.Unreachable() != nil:
 		return k.visit.Unreachable()
 	case message.Method == wire.TaskNotification, message.Method == wire.TaskStatus:
-		if d := k.checkInputRequests(message.Params); d != nil {
+		if d := cmp.Or(k.checkInputRequests(message.Params), k.files(message, nil).checkEmbedded(message.Params)); d != nil {
 			return d
 		}
 		return k.settleTaskStatus(message, session.TaskKey(message.Params.Get("taskId").Text()), message.Params)
@@ -50,7 +50,7 @@ func (k checker) checkInbound(message *wire.Edit) (d *decision.Denial) {
 		k.listChanged(k.visit.ServerName())
 		return nil
 	default:
-		return k.permitRequest(&message.Message)
+		return cmp.Or(k.permitRequest(&message.Message), k.files(message, nil).checkEmbedded(message.Params))
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 func (k checker) pinUndelivered(m *wire.Message) {
 	if k.visit.Unreachable() == nil {
 		k.filterLists(&wire.Edit{Message: *m}, nil)
+		k.checkFiles(&wire.Edit{Message: *m}, nil)
 	}
 }
 

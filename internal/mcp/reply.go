@@ -98,7 +98,7 @@ func (k checker) checkReply(reply *wire.Edit, c *session.Call, e *guard.Ending) 
 		k.noteError(c, e)
 		return nil
 	}
-	if d := cmp.Or(k.filterLists(reply, c), k.checkInputRequests(reply.Result), k.checkResumed(c, reply.Result)); d != nil {
+	if d := cmp.Or(k.filterLists(reply, c), k.checkFiles(reply, c), k.checkInputRequests(reply.Result), k.checkResumed(c, reply.Result)); d != nil {
 		return d
 	}
 	reply.Apply()

@@ -54,7 +54,7 @@ func (s *sealer) message(m *wire.Edit, c *session.Call) *decision.Denial {
 		return decision.BadResponse("it names more than 10,000 tasks")
 	}
 	opened, d := s.stream.Echoable(c, tasks)
-	if d == nil && !s.policy().Seal(m.Value, wire.Layout, s.recipient(opened), &m.Patch) {
+	if d == nil && !s.policy().Seal(m.Value, m.Layout(), s.recipient(opened), &m.Patch) {
 		m.Patch = strictjson.Patch{}
 		return s.outgrown()
 	}

@@ -28,7 +28,7 @@ func (k checker) settleTaskResult(message *wire.Edit, key string, result strictj
 		return decision.Unmatched()
 	}
 	ending := endingOf(result, strictjson.Value{})
-	ending.Denial = k.visit.CheckResult(task.Call, result, &message.Patch)
+	ending.Denial = cmp.Or(k.files(message, task).checkEmbedded(result), k.visit.CheckResult(task.Call, result, &message.Patch))
 	if cause := wire.CheckResultKeys(result); cause != "" {
 		ending.Denial = decision.BadResponse(cause)
 	}

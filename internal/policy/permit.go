@@ -18,6 +18,8 @@ const (
 	RequestTarget  TargetKind = "request"
 	// MethodTarget is a method that toolpin does not know, and so cannot check.
 	MethodTarget TargetKind = "method"
+	// ExtensionTarget is a method of an extension that toolpin checks. It needs no allow rule, and a deny rule can name it.
+	ExtensionTarget TargetKind = "extension"
 )
 
 // The names of a [RequestTarget]: what a server may ask of a client.
@@ -76,7 +78,7 @@ func (s *Server) Permit(c *Caller, t Target) (config.Pos, *decision.Denial) {
 	if pos, d := s.checkDeny(c, t, &uri); d != nil {
 		return pos, d
 	}
-	if open {
+	if open || t.Kind == ExtensionTarget {
 		return s.config.At("deny"), nil
 	}
 	return s.checkAllow(c, t, &uri)
@@ -160,7 +162,7 @@ func (r *accessRule) names(t Target) bool {
 		return r.Tools.Match(t.Name)
 	case PromptTarget:
 		return r.Prompts.Match(t.Name)
-	case MethodTarget:
+	case MethodTarget, ExtensionTarget:
 		return r.Methods.Match(t.Name)
 	default:
 		return t.Kind == RequestTarget && slices.Contains(r.Requests, t.Name)

@@ -80,7 +80,9 @@ func (c *Core) Recall(auditDir string) *recall.Mender {
 
 // Definitions returns a listing by kind.
 func Definitions(l *discovery.Listing) pinning.Definitions {
-	return pinning.Definitions{pinning.Tool: l.Tools, pinning.Prompt: l.Prompts, pinning.Instructions: pinning.InstructionsOf(l.Instructions)}
+	return pinning.Definitions{
+		pinning.Tool: l.Tools, pinning.Prompt: l.Prompts, pinning.Instructions: pinning.InstructionsOf(l.Instructions), pinning.Skill: l.Skills, pinning.App: appsOf(l),
+	}
 }
 
 func (c *Core) observeSync(ctx context.Context, server string, l *discovery.Listing) (err error) {
@@ -92,5 +94,5 @@ func (c *Core) observeSync(ctx context.Context, server string, l *discovery.List
 		_, failure := c.Guard.Observe(ctx, snapshot, &pinning.Listing{Server: server, Kind: kind, Entries: entries, Requested: true, FromSync: true})
 		err = errors.Join(err, failure)
 	}
-	return err
+	return errors.Join(err, c.Guard.ObserveFiles(ctx, snapshot, server, l.Files, l.Texts()))
 }

@@ -32,7 +32,7 @@ export function toolsView() {
   const text = search("Filter by name, server or note", refilter);
   const server = select("Server", [["", "All servers"]], refilter);
   const standing = select("State", [["", "All states"], ["approved", "Approved"], ["drifted", "Drifted"], ["pending", "New"], ["rejected", "Rejected"]], refilter);
-  const kind = select("Kind", [["", "All kinds"], ["tool", "Tools"], ["prompt", "Prompts"], ["instructions", "Instructions"]], refilter);
+  const kind = select("Kind", [["", "All kinds"], ["tool", "Tools"], ["prompt", "Prompts"], ["instructions", "Instructions"], ["skill", "Skills"], ["app", "Apps"]], refilter);
   const total = h("p", { class: "total", role: "status" });
   const sheet = h("div", "sheet", h("div", "filters", text, server, standing, kind, total),
     h("div", "scroll", table("Name, Server, Kind, State, Notes, Digest", list.element)));

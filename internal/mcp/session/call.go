@@ -41,6 +41,8 @@ type Asked struct {
 	// Cursor is a list request's cursor, and Task the key of the task that the request asks about.
 	Cursor string `json:"cursor,omitempty"`
 	Task   string `json:"task,omitempty"`
+	// Read is the URI that the request reads, if that belongs to a skill or an app.
+	Read string `json:"read,omitempty"`
 	// AsTask says that the client awaits a task, and TaskID which one the server made.
 	AsTask bool   `json:"asTask,omitempty"`
 	TaskID string `json:"taskId,omitempty"`
@@ -69,7 +71,7 @@ func (s *Stream) NewCall(m *wire.Message, start time.Time) *Call {
 		if token := meta.Get("progressToken"); wire.IsID(token) {
 			c.Progress = wire.IDKey(token)
 		}
-	case wire.ToolsList, wire.PromptsList:
+	case wire.ToolsList, wire.PromptsList, wire.SkillsList, wire.ResourcesList:
 		c.Cursor = CursorKey(m.Params.Get("cursor"))
 	case wire.TasksGet, wire.TasksResult, wire.TasksCancel, wire.TasksUpdate:
 		c.Task = TaskKey(m.Subject())

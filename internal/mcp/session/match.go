@@ -75,7 +75,7 @@ func (s *Stream) isParticular(c *Call) bool {
 // unambiguous returns the call that has waited longest, if the reply would be checked alike for all.
 func unambiguous(found []*Call) *Call {
 	differs := func(c *Call) bool {
-		return c.Method() != found[0].Method() || c.Tool != found[0].Tool || c.Task != found[0].Task
+		return c.Method() != found[0].Method() || c.Tool != found[0].Tool || c.Task != found[0].Task || c.Read != found[0].Read
 	}
 	if len(found) == 0 || slices.ContainsFunc(found, differs) {
 		return nil

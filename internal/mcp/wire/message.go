@@ -17,6 +17,10 @@ const (
 	ToolsCall            = "tools/call"
 	PromptsList          = "prompts/list"
 	PromptsGet           = "prompts/get"
+	SkillsList           = "skills/list"
+	SkillsGet            = "skills/get"
+	DirectoryRead        = "resources/directory/read"
+	ResourcesList        = "resources/list"
 	ResourcesRead        = "resources/read"
 	ResourcesSubscribe   = "resources/subscribe"
 	Complete             = "completion/complete"
@@ -38,8 +42,8 @@ const (
 var methods = []string{
 	ToolsCall, ToolsList, Initialize, Discover, PromptsList, PromptsGet, ResourcesRead, ResourcesSubscribe,
 	Complete, Listen, TasksGet, TasksResult, CreateMessage, Elicit, RootsList, TaskNotification, ProgressNotification,
-	"ping", "resources/list", "resources/templates/list", ResourcesUnsubscribe, "logging/setLevel",
-	"tasks/list", TasksCancel, TasksUpdate,
+	"ping", ResourcesList, "resources/templates/list", ResourcesUnsubscribe, "logging/setLevel",
+	"tasks/list", TasksCancel, TasksUpdate, SkillsList, SkillsGet, DirectoryRead,
 }
 
 // Known reports whether method is one of MCP's own requests, or a notification that toolpin reads.
@@ -52,13 +56,18 @@ var (
 	serversRequests = append([]string{CreateMessage, Elicit, RootsList}, eitherSides...)
 	clientsMethods  = append([]string{
 		ToolsCall, ToolsList, Initialize, Discover, PromptsList, PromptsGet, ResourcesRead, ResourcesSubscribe, Complete, Listen, TasksUpdate,
-		"resources/list", "resources/templates/list", ResourcesUnsubscribe, "logging/setLevel",
+		ResourcesList, "resources/templates/list", ResourcesUnsubscribe, "logging/setLevel",
 		"notifications/initialized", Cancelled, ProgressNotification, "notifications/roots/list_changed", TaskStatus,
 	}, eitherSides...)
 )
 
 // IsClientsMethod reports whether MCP defines method as a client's request or notification.
 func IsClientsMethod(method string) bool { return slices.Contains(clientsMethods, method) }
+
+// IsExtensions reports whether method is one of an extension that toolpin checks.
+func IsExtensions(method string) bool {
+	return method == SkillsList || method == SkillsGet || method == DirectoryRead
+}
 
 // IsServersRequest reports whether MCP defines method as a server's request.
 func IsServersRequest(method string) bool { return slices.Contains(serversRequests, method) }
@@ -80,7 +89,7 @@ var (
 	paramsKeys   = []string{"name", "arguments", "_meta", "uri", "cursor", "ref", "notifications", "task", "taskId", "requestState", "inputResponses", "inputRequests", "result", "tools"}
 	resultKeys   = []string{
 		"tools", "prompts", "instructions", "resources", "resourceTemplates", "nextCursor", "cacheScope", "content", "structuredContent",
-		"isError", "resultType", "requestState", "inputRequests", "task", "taskId", "result", "_meta",
+		"isError", "resultType", "requestState", "inputRequests", "task", "taskId", "result", "_meta", "skills", "skill", "contents",
 	}
 )
 
@@ -196,7 +205,7 @@ func (m *Message) subjectKey() string {
 	switch m.Method {
 	case ToolsCall, PromptsGet:
 		return "name"
-	case ResourcesRead, ResourcesSubscribe:
+	case ResourcesRead, ResourcesSubscribe, SkillsGet, DirectoryRead:
 		return "uri"
 	case TasksGet, TasksResult, TasksCancel, TasksUpdate:
 		return "taskId"
