@@ -144,7 +144,7 @@ func (d *decoder) structure(n *yaml.Node, v reflect.Value, f field, line int) {
 			pos.keys[name] = e.key.Line
 			d.decode(e.value, v.FieldByIndex(known.index), known, e.key.Line)
 		} else if f.name != wholeFile || !ignoredKey.MatchString(name) {
-			d.problems.add(d.at(e.key.Line), suggest(name, slices.Sorted(maps.Keys(fields))), "unknown key %q", name)
+			d.problems.add(d.at(e.key.Line), Suggest(name, slices.Sorted(maps.Keys(fields))), "unknown key %q", name)
 		}
 	}
 	for name, known := range fields {

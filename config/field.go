@@ -97,7 +97,7 @@ func (f field) read(n *yaml.Node, v reflect.Value) (hint string) {
 		v.SetInt(number)
 	default:
 		if len(f.enum) > 0 && !slices.Contains(f.enum, n.Value) {
-			return suggest(n.Value, f.enum)
+			return Suggest(n.Value, f.enum)
 		}
 		v.SetString(n.Value)
 	}

@@ -86,7 +86,7 @@ func (c *Config) checkDataClasses(p *Problems) {
 	for _, t := range tools {
 		for _, class := range t.DataClasses {
 			if !slices.Contains(known, class) {
-				p.add(t.At("dataClasses"), suggest(class, known), "the class %q is not built in, and no server's pii section defines it", class)
+				p.add(t.At("dataClasses"), Suggest(class, known), "the class %q is not built in, and no server's pii section defines it", class)
 			}
 		}
 	}

@@ -90,8 +90,8 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// suggest names the known word nearest to got, or all of them if none is near.
-func suggest(got string, known []string) string {
+// Suggest names the known word nearest to got, or all of them if none is near.
+func Suggest(got string, known []string) string {
 	if len(known) == 0 {
 		return ""
 	}

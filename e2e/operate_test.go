@@ -74,7 +74,8 @@ var operatorScenes = []rig.Scene{
 		}
 		slices.Sort(rows)
 		equal(t, "the rows", strings.Join(rows, "; "),
-			"tools/call a invalid_arguments 1; tools/call a rate_limited 1; tools/call b tool_drifted 2; tools/call none tool_unlisted 1; tools/list b tool_drifted 1")
+			"tools/call a invalid_arguments 1; tools/call a rate_limited 1; tools/call b tool_drifted 2; tools/call none tool_unlisted 1")
+		equal(t, "what is hidden", fmt.Sprint(summary.Hidden[0].Names, summary.Hidden[0].Setting), "[b]toolpin pins approve")
 		contains(t, g.Do("audit", "summary"), "1 allowed, 0 denied, 5 would be denied", "0 withheld, 1 would be withheld")
 		contains(t, g.Do("audit", "summary", "--server", g.Server, "--since", "2999-01-01"), "No decision is on record")
 		for _, command := range []string{"summary", "tail"} {

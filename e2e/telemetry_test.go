@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	common "go.opentelemetry.io/proto/otlp/common/v1"
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -91,7 +92,7 @@ func (r *spanReceiver) in(trace int) (spans []string) {
 				}
 				text := fmt.Sprintf("\nname=%s\nid=%x\nparent=%x\nkind=%s\nstatus=%s\n", s.GetName(), s.GetSpanId(), s.GetParentSpanId(), s.GetKind(), s.GetStatus().GetCode())
 				for _, a := range slices.Concat(s.GetAttributes(), batch.GetResource().GetAttributes()) {
-					text += a.GetKey() + "=" + a.GetValue().GetStringValue() + "\n"
+					text += a.GetKey() + "=" + attributeText(a.GetValue()) + "\n"
 				}
 				for _, link := range s.GetLinks() {
 					text += fmt.Sprintf("link=%x\n", link.GetTraceId())
@@ -101,6 +102,17 @@ func (r *spanReceiver) in(trace int) (spans []string) {
 		}
 	}
 	return spans
+}
+
+func attributeText(v *common.AnyValue) string {
+	switch value := v.GetValue().(type) {
+	case *common.AnyValue_IntValue:
+		return fmt.Sprint(value.IntValue)
+	case *common.AnyValue_BoolValue:
+		return fmt.Sprint(value.BoolValue)
+	default:
+		return v.GetStringValue()
+	}
 }
 
 // has requires that a trace has exactly one span, with these lines.
@@ -163,7 +175,7 @@ func TestSpansJoinTheCallersTraceAndHoldNoValues(t *testing.T) {
 				"jsonrpc.request.id="+string(server.Calls()[0].ID), "toolpin.server=crm", "toolpin.decision=allow", "toolpin.outcome=completed",
 				"toolpin.digest="+header.Get("x-toolpin-digest"), "toolpin.decision_id="+header.Get("x-toolpin-decision-id"))
 			receiver.has(t, 3, "status=STATUS_CODE_ERROR", "toolpin.decision=deny", "toolpin.reason=invalid_arguments", "toolpin.outcome=denied", fmt.Sprint("toolpin.decision_id=", denied.Denial()["decisionId"]))
-			receiver.has(t, 4, "status=STATUS_CODE_ERROR", "toolpin.outcome=failed", "error.type=-32603", "rpc.response.status_code=-32603")
+			receiver.has(t, 4, "status=STATUS_CODE_ERROR", "toolpin.outcome=failed", "error.type=-32603", "rpc.status_code=-32603")
 			receiver.has(t, 5, "name=tools/call", "toolpin.reason=tool_unlisted")
 			receiver.has(t, 6, "name=ping")
 			receiver.has(t, 7, "name=ping")

@@ -1,9 +1,13 @@
 package admin
 
 import (
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
+	"toolpin/config"
 	"toolpin/internal/audit"
 )
 
@@ -32,33 +36,62 @@ func (r *request) summarize(p Period) (audit.Summary, error) {
 	if err := r.Audit.Flush(); err != nil {
 		return audit.Summary{}, err
 	}
-	s, err := audit.Summarize(r.AuditDir, p.Server, p.Since)
-	// A server that has left the config still has its records.
-	if err == nil && s.Empty() && p.Server != "" {
-		err = r.checkServer(p.Server)
-	}
-	return s, err
+	return r.auditFolder().Summarize(p)
 }
 
 func (r *request) tail(f audit.Filter) ([]audit.Record, error) {
 	if err := r.Audit.Flush(); err != nil {
 		return nil, err
 	}
-	records, err := TailOf(r.AuditDir, f)
-	if err == nil && len(records) == 0 && f.Server != "" {
-		if unknown := r.checkServer(f.Server); unknown != nil {
-			err = fmt.Errorf("no record matches, and %w", unknown)
-		}
+	return r.auditFolder().Tail(f)
+}
+
+func (r *request) auditFolder() AuditFolder { return AuditFolder{r.AuditDir, r.Snapshot().Config} }
+
+// AuditFolder reads a log, whether or not toolpin runs on it.
+type AuditFolder struct {
+	Dir string
+	// Config is nil if toolpin does not run.
+	Config *config.Config
+}
+
+// Summarize is the use case of that name.
+func (a AuditFolder) Summarize(p Period) (audit.Summary, error) {
+	s, err := audit.Summarize(a.Dir, p.Server, p.Since)
+	if err == nil && s.Empty() {
+		err = a.checkServer(p.Server)
+	}
+	return s, err
+}
+
+// Tail is the use case of that name.
+func (a AuditFolder) Tail(f audit.Filter) ([]audit.Record, error) {
+	records := []audit.Record{}
+	err := audit.Tail(a.Dir, f, func(r *audit.Record) error {
+		records = append(records, *r)
+		return nil
+	})
+	if err == nil && len(records) == 0 {
+		err = a.checkServer(f.Server)
 	}
 	return records, err
 }
 
-// TailOf is [Tail] on a log's folder.
-func TailOf(dir string, f audit.Filter) ([]audit.Record, error) {
-	records := []audit.Record{}
-	err := audit.Tail(dir, f, func(r *audit.Record) error {
-		records = append(records, *r)
+// checkServer keeps a misspelt name from passing for a quiet server. One that has left the config still has its records.
+func (a AuditFolder) checkServer(name string) error {
+	if name == "" || a.Config != nil && a.Config.Servers[name] != nil {
 		return nil
-	})
-	return records, err
+	}
+	found, known, err := audit.Servers(a.Dir, name)
+	if found || err != nil {
+		return err
+	}
+	problem := fmt.Sprintf("no record names a server %.200q", name)
+	if a.Config != nil {
+		problem, known = fmt.Sprintf("the config has no server %.200q, and no record names it", name), slices.Sorted(maps.Keys(a.Config.Servers))
+	}
+	if hint := config.Suggest(name, known); hint != "" {
+		problem += "; " + hint
+	}
+	return errors.New(problem)
 }

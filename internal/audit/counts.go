@@ -27,10 +27,12 @@ func orAny(name string, kept bool) string {
 type likeness struct {
 	event                                                                     Event
 	server, method, kind, tool, user, agent, tenant, verdict, reason, outcome string
+	config, setting                                                           string
+	observed                                                                  bool
 }
 
 func likenessOf(r *Record) likeness {
-	return likeness{r.Event, r.Server, r.Method, r.Kind, r.Tool, r.User, r.Agent, r.Tenant, r.Verdict, r.Reason, r.Outcome}
+	return likeness{r.Event, r.Server, r.Method, r.Kind, r.Tool, r.User, r.Agent, r.Tenant, r.Verdict, r.Reason, r.Outcome, r.Config, r.Setting, r.Observed}
 }
 
 // counts stands for the records that found no room in the [budget], until it is written to the log.
@@ -45,6 +47,7 @@ func (c *counts) add(r *Record, known Known, room int) {
 	count := Record{
 		Event: r.Event, DecisionID: r.DecisionID, Server: orAny(r.Server, known.Server), Method: orAny(r.Method, known.Method), Kind: r.Kind,
 		Tool: orAny(r.Tool, known.Tool), User: r.User, Agent: r.Agent, Tenant: r.Tenant, Verdict: r.Verdict, Reason: r.Reason, Outcome: r.Outcome,
+		Config: r.Config, Setting: r.Setting, Sent: r.Sent, Sealed: r.Sealed, Observed: r.Observed,
 		Count: 1, Last: r.Time,
 	}
 	lacksRoom := func(room int) bool { return c.records[likenessOf(&count)] == nil && c.named[count.Server] >= room }
@@ -61,6 +64,7 @@ func (c *counts) merge(count *Record) {
 	key := likenessOf(count)
 	if held := c.records[key]; held != nil {
 		held.Count, held.Last = held.Count+count.Count, count.Last
+		held.addTokens(count, 1)
 		return
 	}
 	if c.records == nil {
@@ -82,7 +86,9 @@ func (c *counts) list() (list []Record) {
 // subtract takes away what [counts.list] returned, and keeps what was counted since.
 func (c *counts) subtract(list []Record) {
 	for i := range list {
-		c.records[likenessOf(&list[i])].Count -= list[i].Count
+		held := c.records[likenessOf(&list[i])]
+		held.Count -= list[i].Count
+		held.addTokens(&list[i], -1)
 	}
 	rest := c.list()
 	*c = counts{}
@@ -92,4 +98,21 @@ func (c *counts) subtract(list []Record) {
 			c.merge(&rest[i])
 		}
 	}
+}
+
+// addTokens adds another record's tallies, times a factor. It makes new maps, since copies of a record share theirs.
+func (r *Record) addTokens(other *Record, factor int) {
+	sum := func(held, more map[string]int) map[string]int {
+		if len(more) == 0 {
+			return held
+		}
+		total := map[string]int{}
+		maps.Copy(total, held)
+		for class, n := range more {
+			total[class] += factor * n
+		}
+		maps.DeleteFunc(total, func(_ string, n int) bool { return n == 0 })
+		return total
+	}
+	r.Sent, r.Sealed = sum(r.Sent, other.Sent), sum(r.Sealed, other.Sealed)
 }

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"toolpin/internal/codec"
+	"toolpin/internal/decision"
 )
 
 const followInterval = 200 * time.Millisecond
@@ -28,7 +30,7 @@ type Filter struct {
 
 func (f Filter) matches(r *Record) bool {
 	is := func(want string, values ...string) bool { return want == "" || slices.Contains(values, want) }
-	return is(f.Server, r.Server) && is(f.Tool, r.Tool) && is(f.Reason, r.Reason) && is(f.DecisionID, r.DecisionID) &&
+	return is(f.Server, r.Server) && (is(f.Tool, r.Tool) || is(f.Tool, r.Names...)) && is(f.Reason, r.Reason) && is(f.DecisionID, r.DecisionID) &&
 		is(f.Approval, r.Approval) && is(string(f.Event), string(r.Event)) && is(f.Caller, r.User, r.Agent, r.Tenant) &&
 		(is(f.Approver, r.Operator) || is(f.Approver, r.Approvers...)) &&
 		!r.Time.Before(f.Since) && (f.Until.IsZero() || r.Time.Before(f.Until))
@@ -179,4 +181,23 @@ func (s *search) news(at position, visit func(*Record) error) (position, error) 
 		return s.pass(line, visit)
 	})
 	return at, err
+}
+
+// recordsForNames is how many of the latest records [Servers] takes its names from.
+const recordsForNames = 20_000
+
+// Servers reports whether any record names a server. If none does, it returns the registered servers that records do name.
+func Servers(dir, wanted string) (found bool, others []string, _ error) {
+	err := Tail(dir, Filter{Server: wanted, Limit: 1}, func(*Record) error { found = true; return nil })
+	if found || err != nil {
+		return found, nil, err
+	}
+	names := map[string]bool{}
+	err = Tail(dir, Filter{Limit: recordsForNames}, func(r *Record) error {
+		if r.Server != "" && r.Server != anyName && r.Reason != string(decision.ServerUnregistered) {
+			names[r.Server] = true
+		}
+		return nil
+	})
+	return false, slices.Sorted(maps.Keys(names)), err
 }

@@ -18,6 +18,10 @@ const (
 	Outcome  Event = "outcome"
 	// Withheld is something from a server that toolpin kept from the client.
 	Withheld Event = "withheld"
+	// EmptyList is a list of tools of which the caller was shown none.
+	EmptyList Event = "empty_list"
+	// Sealed is personal data in a message that is not part of a call's outcome.
+	Sealed   Event = "sealed"
 	Pin      Event = "pin"
 	Operator Event = "operator"
 	Reload   Event = "reload"
@@ -56,10 +60,15 @@ type Record struct {
 	DecisionID string    `json:"decisionId,omitempty"`
 	Server     string    `json:"server,omitempty"`
 	Method     string    `json:"method,omitempty"`
-	// Kind is set where Tool names a prompt or instructions instead.
+	// Kind is what Tool or Names names, in a record about a pin or a list.
 	Kind   string `json:"kind,omitempty"`
 	Tool   string `json:"tool,omitempty"`
 	Digest string `json:"digest,omitempty"`
+	// Path is that of a request which was refused as a whole, without its query.
+	Path string `json:"path,omitempty"`
+	// Entries is how many entries of a list one cause hides, and Names has them unless they are resources.
+	Entries int      `json:"entries,omitempty"`
+	Names   []string `json:"names,omitempty"`
 
 	User   string `json:"user,omitempty"`
 	Agent  string `json:"agent,omitempty"`
@@ -71,6 +80,14 @@ type Record struct {
 	Outcome    string  `json:"outcome,omitempty"`
 	DurationMs float64 `json:"durationMs,omitempty"`
 	TraceID    string  `json:"traceId,omitempty"`
+
+	// Config is the config line behind a denial, and Setting the key or the command that would lift it.
+	Config  string `json:"config,omitempty"`
+	Setting string `json:"setting,omitempty"`
+	// Sent counts the PII tokens in a call's arguments by class, and Sealed those for the client. Observed says that it got the values instead.
+	Sent     map[string]int `json:"sent,omitempty"`
+	Sealed   map[string]int `json:"sealed,omitempty"`
+	Observed bool           `json:"observed,omitempty"`
 
 	Action string `json:"action,omitempty"`
 	// From and To are a pin's states.
@@ -120,6 +137,11 @@ func (r *Record) happened() time.Time {
 		return r.Last
 	}
 	return r.Time
+}
+
+// isAboutList reports whether the record is about entries that a list does not show.
+func (r *Record) isAboutList() bool {
+	return r.Event == EmptyList || r.Event == Withheld && r.Kind != ""
 }
 
 // isRefusal reports whether the record is about something that was not allowed, which anyone can cause at will.

@@ -4,29 +4,36 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
+
+	"toolpin/internal/decision"
 )
 
-// maxRows bounds each server's part of a summary. Callers choose the names of unlisted tools, so rows past it share the tool "*".
-const maxRows = 10_000
+const (
+	// maxRows bounds each server's part of each table of a summary. Callers choose the names of unlisted tools, so rows past it share "*".
+	maxRows = 10_000
+	// maxNames bounds the hidden entries that a summary names for each server.
+	maxNames = 100_000
+)
 
-// Summary counts decisions, to show what enforcing denies or would deny.
+// Summary counts decisions, to show what enforcing does or would do.
 type Summary struct {
 	Allowed   int `json:"allowed"`
 	Denied    int `json:"denied"`
 	WouldDeny int `json:"wouldDeny"`
-	// Withheld and WouldWithhold count what a server sent, such as a list's entry or a result.
-	Withheld      int   `json:"withheld"`
-	WouldWithhold int   `json:"wouldWithhold"`
-	Rows          []Row `json:"denials"`
+	// Withheld and WouldWithhold count what a server sent. A list's entry counts once for each caller, however often it is listed.
+	Withheld      int         `json:"withheld"`
+	WouldWithhold int         `json:"wouldWithhold"`
+	Rows          []Row       `json:"denials"`
+	Hidden        []HiddenRow `json:"hidden"`
+	Data          []DataRow   `json:"personalData"`
 	// Unreadable counts lines that are not records, such as one torn by a crash.
 	Unreadable int `json:"unreadableLines,omitempty"`
 }
 
 // Empty reports whether no decision was on record, which is not the same as none being a denial.
-func (s Summary) Empty() bool { return s.Allowed == 0 && len(s.Rows) == 0 }
+func (s Summary) Empty() bool { return s.Allowed+len(s.Rows)+len(s.Hidden)+len(s.Data) == 0 }
 
 // Row counts one kind of denial.
 type Row struct {
@@ -35,27 +42,75 @@ type Row struct {
 	Last  time.Time `json:"last"`
 }
 
-// Cause is what the denials of one [Row] share.
+// Cause is what the denials of one row share.
 type Cause struct {
 	Server  string `json:"server"`
 	Method  string `json:"method"`
 	Tool    string `json:"tool"`
+	Path    string `json:"path,omitempty"`
 	Verdict string `json:"decision"`
 	Reason  string `json:"reason"`
+	User    string `json:"user,omitempty"`
+	Agent   string `json:"agent,omitempty"`
+	Tenant  string `json:"tenant,omitempty"`
+	Config  string `json:"config,omitempty"`
+	Setting string `json:"setting,omitempty"`
 }
+
+func causeOf(r *Record) Cause {
+	setting := r.Setting
+	if r.Config == "" {
+		setting = cmp.Or(setting, decision.Reason(r.Reason).Setting())
+	}
+	return Cause{r.Server, r.Method, r.Tool, r.Path, r.Verdict, r.Reason, r.User, r.Agent, r.Tenant, r.Config, setting}
+}
+
+func (c Cause) blurred() Cause {
+	c.Method, c.Tool, c.Path, c.User, c.Agent, c.Tenant = anyName, anyName, "", anyName, "", ""
+	return c
+}
+
+// HiddenRow is what one cause keeps out of one caller's lists. Its Tool is empty.
+type HiddenRow struct {
+	Cause
+	// Names is sorted. It has "*" for entries that records do not name, such as resources.
+	Names []string `json:"names"`
+	// All says that the caller was left with no tool.
+	All  bool      `json:"all,omitempty"`
+	Last time.Time `json:"last"`
+}
+
+// DataRow counts the personal data of one class that went from and to one tool.
+type DataRow struct {
+	Flow
+	Sealed    int `json:"sealed"`
+	WouldSeal int `json:"wouldSeal"`
+	// Sent counts the tokens in calls' arguments, with those that enforcement would have put there.
+	Sent int `json:"sent"`
+}
+
+// Flow is what the values of one [DataRow] share.
+type Flow struct {
+	Server string `json:"server"`
+	Method string `json:"method"`
+	Tool   string `json:"tool"`
+	Class  string `json:"class"`
+}
+
+func (f Flow) blurred() Flow { return Flow{f.Server, anyName, anyName, f.Class} }
 
 // Summarize counts the records in dir from since on, of one server or, with "", of all.
 // It includes the counts that have not reached the log yet.
-func Summarize(dir, server string, since time.Time) (s Summary, err error) {
+func Summarize(dir, server string, since time.Time) (Summary, error) {
 	file, inLog, err := readBudget(dir)
 	damaged := errors.Is(err, errBadBudget)
 	if err != nil && !damaged {
-		return s, fmt.Errorf("read the audit log: %w", err)
+		return Summary{}, fmt.Errorf("read the audit log: %w", err)
 	}
-	rows := summaryRows{map[Cause]Row{}, map[string]int{}}
+	s := summarizer{named: map[hiddenName]bool{}, namesOf: map[string]int{}}
 	add := func(r *Record) {
 		if (server == "" || r.Server == server) && !r.happened().Before(since) {
-			s.add(r, rows)
+			s.add(r)
 		}
 	}
 	s.Unreadable, err = read(dir, Filter{Server: server, Since: since}, func(r *Record) {
@@ -69,43 +124,110 @@ func Summarize(dir, server string, since time.Time) (s Summary, err error) {
 	if damaged {
 		s.Unreadable++
 	}
-	s.Rows = slices.AppendSeq(make([]Row, 0, len(rows.byCause)), maps.Values(rows.byCause))
-	slices.SortFunc(s.Rows, func(a, b Row) int { return cmp.Or(b.Count-a.Count, b.Last.Compare(a.Last)) })
-	return s, err
+	return s.finish(), err
 }
 
-func (s *Summary) add(r *Record, rows summaryRows) {
-	denied, wouldDeny := &s.Denied, &s.WouldDeny
-	if r.Event == Withheld {
-		denied, wouldDeny = &s.Withheld, &s.WouldWithhold
-	}
-	switch r.Verdict {
-	case Allow:
+type summarizer struct {
+	Summary
+	denials table[Cause, Row]
+	hidden  table[Cause, HiddenRow]
+	data    table[Flow, DataRow]
+	named   map[hiddenName]bool
+	namesOf map[string]int
+}
+
+type hiddenName struct {
+	row  *HiddenRow
+	name string
+}
+
+func (s *summarizer) add(r *Record) {
+	s.addData(r)
+	switch {
+	case r.Verdict == Allow:
 		s.Allowed += r.weight()
-		return
-	case Deny:
-		*denied += r.weight()
-	case WouldDeny:
-		*wouldDeny += r.weight()
+	case r.Verdict != Deny && r.Verdict != WouldDeny:
+	case r.isAboutList():
+		s.addHidden(r)
 	default:
+		cause, row := s.denials.row(r.Server, causeOf(r))
+		*row = Row{cause, row.Count + r.weight(), later(row.Last, r.happened())}
+		*s.total(r) += r.weight()
+	}
+}
+
+// total returns the number to which a denial adds.
+func (s *summarizer) total(r *Record) *int {
+	switch {
+	case r.Event == Withheld && r.Verdict == Deny:
+		return &s.Withheld
+	case r.Event == Withheld:
+		return &s.WouldWithhold
+	case r.Verdict == Deny:
+		return &s.Denied
+	default:
+		return &s.WouldDeny
+	}
+}
+
+func (s *summarizer) addHidden(r *Record) {
+	cause := causeOf(r)
+	cause.Tool = ""
+	cause, row := s.hidden.row(r.Server, cause)
+	row.Cause, row.Last = cause, later(row.Last, r.happened())
+	if r.Event == EmptyList {
+		row.All = true
 		return
 	}
-	rows.add(r)
+	names := r.Names
+	if names == nil {
+		names = []string{cmp.Or(r.Tool, anyName)}
+	}
+	for _, name := range names {
+		if !s.named[hiddenName{row, name}] && s.namesOf[r.Server] >= maxNames {
+			name = anyName
+		}
+		if !s.named[hiddenName{row, name}] {
+			s.named[hiddenName{row, name}], row.Names = true, append(row.Names, name)
+			s.namesOf[r.Server]++
+			*s.total(r)++
+		}
+	}
 }
 
-type summaryRows struct {
-	byCause   map[Cause]Row
-	perServer map[string]int
+func (s *summarizer) addData(r *Record) {
+	rowOf := func(class string) *DataRow {
+		flow, row := s.data.row(r.Server, Flow{r.Server, r.Method, r.Tool, class})
+		row.Flow = flow
+		return row
+	}
+	for class, n := range r.Sent {
+		rowOf(class).Sent += n
+	}
+	for class, n := range r.Sealed {
+		if r.Observed {
+			rowOf(class).WouldSeal += n
+		} else {
+			rowOf(class).Sealed += n
+		}
+	}
 }
 
-func (rows summaryRows) add(r *Record) {
-	cause := Cause{r.Server, r.Method, r.Tool, r.Verdict, r.Reason}
-	if rows.byCause[cause].Count == 0 && rows.perServer[r.Server] >= maxRows {
-		cause.Method, cause.Tool = anyName, anyName
+func (s *summarizer) finish() Summary {
+	s.Rows = s.denials.sorted(func(a, b Row) int { return cmp.Or(b.Count-a.Count, b.Last.Compare(a.Last)) })
+	s.Hidden = s.hidden.sorted(func(a, b HiddenRow) int { return len(b.Names) - len(a.Names) })
+	for i := range s.Hidden {
+		slices.Sort(s.Hidden[i].Names)
 	}
-	row, seen := rows.byCause[cause]
-	if !seen {
-		rows.perServer[r.Server]++
+	s.Data = s.data.sorted(func(a, b DataRow) int {
+		return cmp.Or(cmp.Compare(a.Server, b.Server), cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.Method, b.Method), cmp.Compare(a.Class, b.Class))
+	})
+	return s.Summary
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
 	}
-	rows.byCause[cause] = Row{cause, row.Count + r.weight(), slices.MaxFunc([]time.Time{row.Last, r.happened()}, time.Time.Compare)}
+	return b
 }

@@ -35,6 +35,9 @@ type Denial struct {
 	Question *Question
 	// Borrowed says that the reason is that of another request in the same batch.
 	Borrowed bool
+	// Where is the config line behind the denial, if there is one.
+	Where   string
+	setting string
 }
 
 // Question is put to the user by their client, which sends Code back with the answer.

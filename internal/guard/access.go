@@ -23,7 +23,7 @@ func run[T any](steps []step[T], subject T, watch watcher) *decision.Denial {
 			watch(s.name, pos, d)
 		}
 		if d != nil {
-			return d
+			return d.At(pos.Where())
 		}
 	}
 	return nil

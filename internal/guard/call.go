@@ -34,12 +34,17 @@ type Call struct {
 	Round *store.Add
 	// Opened holds the sealed values of the call's PII tokens.
 	Opened string
+	// wouldOpen stands in for Opened in observe mode, and is never stored.
+	wouldOpen string
+	// ErrorCode returns the code of the protocol's error for a denial, or 0 if the client gets a tool's result. It may be nil.
+	ErrorCode func(*decision.Denial) int
 	// IsTask says that this is the part of a call that runs on after its request has ended.
 	IsTask bool
 
 	// The lock guards the record's State, what follows, and all that the Keeper has, since a reply can come on another stream.
 	sync.Mutex
 	Slots limit.Lease
+	found findings
 	// Sent is the arguments as the client sent them, and Args as the checks saw them.
 	// They keep the request's body alive, so they are kept only while a reply can need them.
 	Sent, Args strictjson.Value

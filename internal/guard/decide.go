@@ -17,7 +17,7 @@ func (v *Visit) Decide(requests ...*Request) (stopper *Call) {
 		batch[i] = v.newPlan(r)
 		d := batch[i].checkTime()
 		if d == nil {
-			d = batch[i].check(nil)
+			d = batch[i].diagnose(batch[i].check(nil))
 		}
 		batch[i].conclude(d)
 	}

@@ -56,6 +56,7 @@ func (g *Guard) Explain(ctx context.Context, s *Supposition) (e Explanation, _ e
 	}
 	c := v.NewCall(policy.ToolTarget, s.Tool, cmp.Or(s.At, time.Now()), telemetry.Labels{})
 	p := v.newPlan(&Request{Call: c, Name: s.Tool, Arguments: arguments, Envelope: NoEnvelope{}})
+	p.supposed = true
 	p.conclude(p.check(e.note))
 	switch c.Verdict {
 	case decision.Allowed:

@@ -19,6 +19,7 @@ import (
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
 	"toolpin/internal/journal"
+	"toolpin/internal/pii"
 	"toolpin/internal/policy"
 	"toolpin/internal/scan"
 	"toolpin/internal/store"
@@ -32,6 +33,9 @@ type Guard struct {
 	snapshot    atomic.Pointer[Snapshot]
 	definitions definitions
 	slots       slots
+	// unsealed knows the values that observed servers have sent in the clear, and listed what lists have lately hidden.
+	unsealed pii.Memory
+	listed   recent
 }
 
 // Parts is what a guard runs on.
@@ -60,6 +64,7 @@ func New(snapshot *Snapshot, parts Parts) *Guard {
 func (g *Guard) Use(snapshot *Snapshot) {
 	g.parts.Pins.Use(snapshot.pins)
 	g.snapshot.Store(snapshot)
+	g.listed.clear()
 	for name := range snapshot.servers {
 		g.parts.Telemetry.Expect(name)
 	}

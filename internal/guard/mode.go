@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"slices"
 
 	"toolpin/config"
@@ -10,7 +11,7 @@ import (
 )
 
 // A mode says which decisions take effect. Every check gives the same verdict under
-// both, and this file is all that the guard does differently in observe mode.
+// both, given the arguments that a [foreteller] says enforcement would have led to.
 type mode config.Mode
 
 func (m mode) observes() bool { return config.Mode(m) == config.Observe }
@@ -24,6 +25,7 @@ func (m mode) disarm(batch []*plan) {
 		return
 	}
 	for _, p := range batch {
+		p.call.wouldOpen = cmp.Or(p.call.Opened, p.call.wouldOpen)
 		p.contract, p.timeout, p.call.Opened = calls.Claims{}, 0, ""
 		if p.call.Verdict == decision.Asked {
 			p.call.Verdict = decision.Denied

@@ -8,6 +8,7 @@ import (
 	"toolpin/internal/calls"
 	"toolpin/internal/decision"
 	"toolpin/internal/limit"
+	"toolpin/internal/pii"
 	"toolpin/internal/policy"
 	"toolpin/internal/strictjson"
 	"toolpin/pinning"
@@ -15,7 +16,7 @@ import (
 
 // stepsAfterAccess follow [accessSteps], for the kinds of call that have a pin.
 var stepsAfterAccess = map[policy.TargetKind][]step[*plan]{
-	policy.PromptTarget: {{"pin", (*plan).checkPin}},
+	policy.PromptTarget: {{"pin", (*plan).checkPin}, {"tokens", (*plan).foretellRefusal}},
 	policy.ToolTarget: {
 		{"pin", (*plan).checkPin},
 		{"arguments", (*plan).readArguments},
@@ -54,6 +55,13 @@ type plan struct {
 	confirmation calls.Confirmation
 	// consent is that of the earlier rounds.
 	usedGrant *calls.UsedGrant
+
+	// tokens counts those in the arguments, and foretold is why enforcement on another server would have this call denied.
+	tokens        pii.Tally
+	tokensCounted bool
+	foretold      *decision.Denial
+	// supposed says that no client has made the call.
+	supposed bool
 
 	limits   []limit.Claim
 	input    *calls.Input

@@ -1,7 +1,9 @@
 package guard
 
 import (
+	"cmp"
 	"crypto/rand"
+	"strconv"
 	"strings"
 	"time"
 
@@ -9,11 +11,43 @@ import (
 	"toolpin/internal/calls"
 	"toolpin/internal/decision"
 	"toolpin/internal/journal"
+	"toolpin/internal/pii"
 	"toolpin/internal/printable"
 	"toolpin/internal/telemetry"
 )
 
 const maxDetail = 512
+
+// findings is what was seen on the way to a call's outcome, for the record and the span of that.
+type findings struct {
+	sealed pii.Tally
+	listed *telemetry.Listed
+}
+
+func (c *Call) takeFindings() (found findings) {
+	c.Lock()
+	defer c.Unlock()
+	found, c.found = c.found, findings{}
+	return found
+}
+
+func causeOf(d *decision.Denial) telemetry.Cause {
+	return telemetry.Cause{Reason: string(d.Reason), Detail: printable.Clip(d.Detail, maxDetail), Config: d.Where}
+}
+
+func describeDenial(r *audit.Record, d *decision.Denial) {
+	cause := causeOf(d)
+	r.Reason, r.Detail, r.Config, r.Setting = cause.Reason, cause.Detail, cause.Config, d.Setting()
+}
+
+// deniedEnding is that of a request whose client gets a denial.
+func (c *Call) deniedEnding(outcome string, d *decision.Denial) telemetry.Ending {
+	ending := telemetry.Ending{Outcome: outcome, Cause: causeOf(d), ErrorType: telemetry.ToolError}
+	if c.ErrorCode != nil && c.ErrorCode(d) != 0 {
+		ending.Code = strconv.Itoa(c.ErrorCode(d))
+	}
+	return ending
+}
 
 func (c *Call) auditRecord(event audit.Event) audit.Record {
 	r := journal.CallRecord(&c.Record)
@@ -22,7 +56,10 @@ func (c *Call) auditRecord(event audit.Event) audit.Record {
 }
 
 func (c *Call) telemetry() telemetry.Request {
-	return telemetry.Request{Labels: &c.Labels, Start: c.Started, DecisionID: c.ID, Kind: string(c.Kind), Name: c.Tool, Digest: c.Digest}
+	return telemetry.Request{
+		Labels: &c.Labels, Start: c.Started, DecisionID: c.ID, Kind: string(c.Kind), Name: c.Tool, Digest: c.Digest,
+		User: c.Caller.User, Agent: c.Caller.Agent, Tenant: c.Caller.Tenant,
+	}
 }
 
 // report records a verdict. stopped says that the call's batch is kept from the server, which ends it.
@@ -30,7 +67,7 @@ func (p *plan) report(stopped bool) {
 	v, c := p.visit, p.call
 	c.Labels.Verdict = label(c.Verdict, stopped)
 	if c.Denial != nil {
-		c.Labels.Reason = string(c.Denial.Reason)
+		c.Labels.Cause = causeOf(c.Denial)
 	}
 	if !p.isHeldBack() && !c.Awaits() {
 		return
@@ -41,22 +78,37 @@ func (p *plan) report(stopped bool) {
 		r := p.decisionRecord()
 		v.audit(c, &r)
 	}
+	if p.foretold != nil && !p.isHeldBack() {
+		p.reportForetold()
+	}
 	switch {
 	case !stopped:
 	case c.Verdict == decision.Replayed:
 		metrics.Ended(c.telemetry(), telemetry.Ending{Outcome: "replayed"}, time.Now())
 	default:
-		metrics.Ended(c.telemetry(), telemetry.Ending{Outcome: "denied", ErrorType: c.Labels.Reason}, time.Now())
+		metrics.Ended(c.telemetry(), c.deniedEnding("denied", c.Denial), time.Now())
 	}
+}
+
+// reportForetold records that an allowed call will be denied once the server that its personal data came from enforces.
+func (p *plan) reportForetold() {
+	d := p.foretold
+	if p.tool != nil {
+		d.LiftedBy(p.tool.settingFor(p.tokens))
+	}
+	r, known := recorder{p.visit}.about(p.call, audit.Decision)
+	describeDenial(&r, d)
+	r.Verdict, r.Detail = audit.WouldDeny, "once the server that sent the value enforces: "+r.Detail
+	recorder{p.visit}.ration(&r, known)
 }
 
 func (p *plan) decisionRecord() audit.Record {
 	c := p.call
 	r := c.auditRecord(audit.Decision)
-	r.Verdict, r.Reason = c.Labels.Verdict, c.Labels.Reason
+	r.Verdict, r.Path, r.Sent = c.Labels.Verdict, c.Labels.Path, p.tokens
 	switch {
 	case c.Denial != nil:
-		r.Detail = printable.Clip(c.Denial.Detail, maxDetail)
+		describeDenial(&r, c.Denial)
 		r.Approval, _ = c.Denial.Data["approvalId"].(string)
 	case c.Verdict == decision.Replayed:
 		r.Detail = "repeats " + p.repeats
@@ -88,14 +140,17 @@ func (s *settlement) report(span bool) {
 		ending.Outcome = string(calls.Failed)
 	}
 	if e.Denial != nil {
-		ending.Reason, ending.ErrorType, ending.Code = string(e.Denial.Reason), string(e.Denial.Reason), ""
+		ending = c.deniedEnding(ending.Outcome, e.Denial)
 	}
+	found := c.takeFindings()
+	ending.Listed = found.listed
 	if span {
 		v.guard.parts.Telemetry.Ended(c.telemetry(), ending, now)
 	}
 	if c.Kind != "" {
 		r := c.auditRecord(audit.Outcome)
-		r.Outcome, r.Reason, r.Detail, r.DurationMs = ending.Outcome, ending.Reason, ending.ErrorType, float64(now.Sub(c.Started).Microseconds())/1000
+		r.Outcome, r.Reason, r.Detail, r.DurationMs = ending.Outcome, ending.Cause.Reason, cmp.Or(ending.Cause.Reason, ending.ErrorType), float64(now.Sub(c.Started).Microseconds())/1000
+		r.Sealed, r.Observed = found.sealed, len(found.sealed) > 0 && v.mode.observes()
 		v.audit(c, &r)
 	}
 }
@@ -106,14 +161,22 @@ func (v *Visit) Withhold(c *Call, d *decision.Denial) (decisionID string) {
 }
 
 func (v *Visit) recordDenied(c *Call, d *decision.Denial, verdict string) (decisionID string) {
-	var known audit.Known
-	r := audit.Record{Server: v.name, DecisionID: rand.Text()}
-	if c != nil {
-		r, known = c.auditRecord(audit.Withheld), audit.Known{Method: c.Labels.Known, Tool: c.Labels.Pinned}
-	}
-	r.Verdict, r.Reason, r.Detail = verdict, string(d.Reason), printable.Clip(d.Detail, maxDetail)
+	r, known := recorder{v}.about(c, audit.Withheld)
+	r.Verdict = verdict
+	describeDenial(&r, d)
 	v.reportWithheld(&r, known)
 	return r.DecisionID
+}
+
+// A recorder writes the records that a visit's caller or server can cause at will.
+type recorder struct{ visit *Visit }
+
+// about starts a record about a call, or about none if c is nil.
+func (w recorder) about(c *Call, event audit.Event) (audit.Record, audit.Known) {
+	if c == nil {
+		return audit.Record{Event: event, Server: w.visit.name, DecisionID: rand.Text()}, audit.Known{}
+	}
+	return c.auditRecord(event), audit.Known{Method: c.Labels.Known, Tool: c.Labels.Pinned}
 }
 
 // Withheld counts what the visit has withheld.
@@ -121,9 +184,15 @@ func (v *Visit) Withheld() int { return v.withheld }
 
 func (v *Visit) reportWithheld(r *audit.Record, known audit.Known) {
 	r.Event = audit.Withheld
+	v.guard.parts.Telemetry.Withheld(v.registeredName(), r.Verdict, r.Reason, 1)
+	recorder{v}.ration(r, known)
+	v.withheld++
+}
+
+// ration writes a record about the visit's caller, within the log's budget.
+func (w recorder) ration(r *audit.Record, known audit.Known) {
+	v := w.visit
 	r.User, r.Agent, r.Tenant = v.caller.User, v.caller.Agent, v.caller.Tenant
 	known.Server = v.servers[r.Server] != nil
-	v.guard.parts.Telemetry.Withheld(v.registeredName(), r.Verdict, r.Reason)
 	v.guard.parts.Audit.Ration(r, known)
-	v.withheld++
 }

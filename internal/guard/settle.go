@@ -16,7 +16,7 @@ import (
 // Ending is how a call has ended.
 type Ending struct {
 	State calls.State
-	// ErrorType is the semantic conventions' error.type, and Code the code of the server's error.
+	// ErrorType is the kind of failure, and Code the code of the server's error.
 	ErrorType, Code string
 	// Replied says that the server has told of the ending. Reply must then be set for a durable call.
 	Replied bool

@@ -31,6 +31,9 @@ type Snapshot struct {
 	mentions func() []policy.Mention
 	// Envelopes seals toolpin's own data where it travels through a client, a server or the store.
 	Envelopes *keyring.Sealer
+	mint      *pii.Mint
+	// foretells says that calls are searched for values that enforcement would have sealed.
+	foretells bool
 }
 
 type server struct {
@@ -77,6 +80,7 @@ func Compile(cfg *config.Config, keys *keyring.Keyring) (s *Snapshot, err error)
 			return nil, err
 		}
 	}
+	s.mint, s.foretells = pii.NewMint(keys), s.leavesDataUnsealed()
 	return s, nil
 }
 

@@ -26,8 +26,23 @@ func (p *plan) openTokens() (pos config.Pos, _ *decision.Denial) {
 			inputs = append(inputs, d.value().Get("inputSchema"))
 		}
 	}
+	open := func(args strictjson.Value, patch *strictjson.Patch) (pii.Opened, *decision.Denial) {
+		return v.server.pii.Open(args, v.caller.Tenant, p.tool.grant(), inputs, patch)
+	}
 	var patch strictjson.Patch
-	opened, d := v.server.pii.Open(p.forwarded, v.caller.Tenant, p.tool.grant(), inputs, &patch)
+	opened, d := open(p.forwarded, &patch)
+	retold, differs := p.retell(p.forwarded)
+	if differs || d != nil || len(opened) > 0 {
+		p.tokens = v.mint.Count(retold, v.caller.Tenant)
+	}
+	p.tokensCounted = true
+	if differs && d == nil {
+		wouldOpen, wouldDeny := open(retold, new(strictjson.Patch))
+		d = p.foretell(wouldDeny.At(pos.Where()))
+		if v.mode.observes() {
+			opened = wouldOpen
+		}
+	}
 	if d != nil {
 		return pos, d
 	}
@@ -39,6 +54,32 @@ func (p *plan) openTokens() (pos config.Pos, _ *decision.Denial) {
 	opened = append(opened, answered...)
 	p.opened = len(opened) > 0
 	return pos, v.Remember(p.call, opened)
+}
+
+// foretellRefusal is for a prompt's arguments, in which no token opens.
+func (p *plan) foretellRefusal() (config.Pos, *decision.Denial) {
+	if retold, differs := p.retell(p.request.Arguments); differs {
+		return config.Pos{}, p.foretell(pii.Refuse(retold))
+	}
+	return config.Pos{}, nil
+}
+
+// retell takes a supposed call at its word, so that nobody can ask which values have been seen.
+func (p *plan) retell(args strictjson.Value) (_ strictjson.Value, differs bool) {
+	if p.supposed {
+		return args, false
+	}
+	return foreteller{p.visit}.retell(args)
+}
+
+// foretell takes the denial that a call would get if every server enforced, and returns it if the call is only observed.
+// On a server that enforces already, the call as it is breaks no rule, so the denial is only recorded.
+func (p *plan) foretell(d *decision.Denial) *decision.Denial {
+	if p.visit.mode.observes() {
+		return d
+	}
+	p.foretold = d
+	return nil
 }
 
 // OpenAnswer opens the tokens in a user's or a model's answer, such as a choice among values that toolpin sealed.
@@ -64,10 +105,11 @@ func (v *Visit) Remember(c *Call, opened pii.Opened) *decision.Denial {
 
 // OpenedBy returns what [Visit.Remember] has kept.
 func (v *Visit) OpenedBy(c *Call) (opened pii.Opened, err error) {
-	if c.Opened == "" {
+	sealed := cmp.Or(c.Opened, c.wouldOpen)
+	if sealed == "" {
 		return nil, nil
 	}
-	plain, ok := v.Envelopes.Open(c.Opened, "opened")
+	plain, ok := v.Envelopes.Open(sealed, "opened")
 	if !ok {
 		return nil, errors.New("a call's record does not open with this keyring")
 	}

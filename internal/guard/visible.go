@@ -23,6 +23,8 @@ type Page struct {
 	Requested bool
 	// Fetched says that it answers some request.
 	Fetched bool
+	// Call is the request for the page, if that is Requested.
+	Call *Call
 	// Cursor and NextCursor are "" for none.
 	Cursor, NextCursor string
 }
@@ -33,7 +35,7 @@ func (v *Visit) Visible(page *Page, patch *strictjson.Patch) *decision.Denial {
 	if v.server == nil {
 		return v.unreachable
 	}
-	f := filter{visit: v, page: page, patch: patch}
+	f := filter{visit: v, page: page, patch: patch, hiding: Hiding{Visit: v, Kind: string(page.Kind), Method: page.Method}}
 	listing := pinning.Listing{Server: v.name, Kind: page.Kind, Entries: f.entries(), Requested: page.Requested, Cursor: page.Cursor, NextCursor: page.NextCursor}
 	listing.Caller = audienceOf(v.Owner())
 	sightings, err := v.guard.Observe(v.ctx, v.Snapshot, &listing)
@@ -42,14 +44,22 @@ func (v *Visit) Visible(page *Page, patch *strictjson.Patch) *decision.Denial {
 	if d != nil {
 		return d
 	}
+	shown := 0
 	for i := range sightings {
 		s := &sightings[i]
 		definition := f.present(s)
 		if !usable[i] || !definition.Exists() {
 			patch.Remove(s.Entry)
-		} else if text := f.adapt(s, definition); text != s.Entry.Raw() {
+			continue
+		}
+		shown++
+		if text := f.adapt(s, definition); text != s.Entry.Raw() {
 			patch.Replace(s.Entry, text)
 		}
+	}
+	f.hiding.Report()
+	if page.Kind == pinning.Tool && page.Call != nil && page.Call.Verdict == decision.Allowed {
+		f.hiding.reportTools(page, shown)
 	}
 	return nil
 }
@@ -66,6 +76,7 @@ type filter struct {
 	shown map[string]bool
 	// varied holds the names of which it has had a variant.
 	varied map[string]bool
+	hiding Hiding
 }
 
 // entries returns those that are worth a look, and removes the others.
@@ -112,7 +123,7 @@ func (f *filter) usable(sightings []pinning.Sighting) ([]bool, *decision.Denial)
 	var names []string
 	for i, s := range sightings {
 		a.target = targetOf(f.page.Kind, s.Name)
-		usable[i] = f.page.Kind == pinning.Instructions || s.Pin != nil && run(accessSteps, a, nil) == nil
+		usable[i] = f.page.Kind == pinning.Instructions || s.Pin != nil && f.permits(a)
 		if usable[i] && a.isTool() && v.server.OpenFGA {
 			names = append(names, s.Name)
 		}
@@ -127,9 +138,21 @@ func (f *filter) usable(sightings []pinning.Sighting) ([]bool, *decision.Denial)
 	for i := range usable {
 		if usable[i] {
 			usable[i], related = related[0], related[1:]
+			if !usable[i] {
+				pos, d := v.server.policy.Unrelated()
+				f.hiding.Add(sightings[i].Name, d.At(pos.Where()))
+			}
 		}
 	}
 	return usable, nil
+}
+
+func (f *filter) permits(a *access) bool {
+	d := run(accessSteps, a, nil)
+	if d != nil {
+		f.hiding.Add(a.target.Name, d)
+	}
+	return d == nil
 }
 
 // present returns the definition that stands for an entry, or nothing.
@@ -215,9 +238,12 @@ func (f *filter) adapt(s *pinning.Sighting, definition strictjson.Value) string 
 
 func (f *filter) reportHidden(s *pinning.Sighting, reason decision.Reason) {
 	v, kind := f.visit, f.page.Kind
+	if f.hiding.first == nil {
+		f.hiding.first = &decision.Denial{Reason: reason, Detail: s.Flag}
+	}
 	v.reportWithheld(&audit.Record{
 		Server: v.name, Method: f.page.Method, Kind: string(kind), Tool: printable.Clip(s.Name, 1024), Digest: string(s.Digest), Reason: string(reason), Detail: s.Flag,
-		Verdict: v.mode.withheldLabel(),
+		Verdict: v.mode.withheldLabel(), Setting: reason.Setting(),
 	}, audit.Known{Method: true, Tool: s.Pin != nil})
 	if s.Flag != "" && v.withheld == 1 {
 		v.guard.parts.Log.Warn("a listed definition cannot be pinned and is hidden", "server", v.name, "kind", kind, "name", printable.Clip(s.Name, 128), "cause", s.Flag)

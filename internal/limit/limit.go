@@ -126,16 +126,16 @@ func (l *Limit) periodEnd(now time.Time) time.Time {
 
 // Denial explains the refusal of a claim that was excess above its ceiling.
 func (c Claim) Denial(excess int64, now time.Time) *decision.Denial {
-	reason, wait := decision.RateLimited, time.Second
+	reason, wait, key := decision.RateLimited, time.Second, "concurrency"
 	switch {
 	case c.rate != nil:
-		wait = time.Duration(excess) + c.tolerance()
+		wait, key = time.Duration(excess)+c.tolerance(), "rateLimits"
 	case c.quota != nil:
-		reason, wait = decision.QuotaExceeded, c.periodEnd(now).Sub(now)
+		reason, wait, key = decision.QuotaExceeded, c.periodEnd(now).Sub(now), "quotas"
 	}
 	wait = (wait + time.Millisecond - 1).Truncate(time.Millisecond)
 	return decision.Deny(reason, "The limit of %s is used up, so the call was not run. Retry in %s.", c.Limit, wait).
-		Because("%s: %s", c.Where(), c.Limit).With("retryAfterMs", wait.Milliseconds())
+		Because("%s: %s", c.Where(), c.Limit).With("retryAfterMs", wait.Milliseconds()).LiftedBy(key).At(c.Where())
 }
 
 func (l *Limit) String() string {

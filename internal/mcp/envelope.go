@@ -45,6 +45,7 @@ type envelope struct {
 func (e *envelope) open(t *conversation, m *wire.Message, start time.Time) *guard.Request {
 	e.Message, e.sent, e.talk, e.call = *m, m.Value, t, t.stream.NewCall(m, start)
 	e.request = guard.Request{Call: e.call.Call, Name: m.Subject(), Arguments: m.Params.Get("arguments"), MaySuspend: e.isStateless(), Envelope: e}
+	e.call.ErrorCode = errorCodeFor(e.call)
 	return &e.request
 }
 

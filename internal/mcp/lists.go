@@ -33,10 +33,10 @@ func (k checker) filterLists(reply *wire.Edit, c *session.Call) (d *decision.Den
 			listed, d = true, cmp.Or(d, k.filterDefinitions(reply, c, guard.Page{Kind: pinning.Prompt, Method: wire.PromptsList, Entries: value}))
 		case "resources":
 			listed = true
-			k.filterResources(reply, value, "uri")
+			k.filterResources(reply, value, "uri", "resources/list")
 		case "resourceTemplates":
 			listed = true
-			k.filterResources(reply, value, "uriTemplate")
+			k.filterResources(reply, value, "uriTemplate", "resources/templates/list")
 		case "capabilities", "protocolVersion", "supportedVersions", "serverInfo":
 			greets = true
 		}
@@ -54,7 +54,7 @@ func (k checker) filterLists(reply *wire.Edit, c *session.Call) (d *decision.Den
 func (k checker) filterDefinitions(reply *wire.Edit, c *session.Call, page guard.Page) *decision.Denial {
 	page.Requested, page.NextCursor = c != nil && c.Method() == page.Method, session.CursorKey(reply.Result.Get("nextCursor"))
 	if page.Requested {
-		page.Cursor = c.Cursor
+		page.Cursor, page.Call = c.Cursor, c.Call
 	}
 	if page.Requested && page.Entries.IsSet() && page.Entries.Kind() != strictjson.Array {
 		return decision.BadResponse("the list of " + string(page.Kind) + "s is not an array")
@@ -62,18 +62,21 @@ func (k checker) filterDefinitions(reply *wire.Edit, c *session.Call, page guard
 	return k.visit.Visible(&page, &reply.Patch)
 }
 
-func (k checker) filterResources(reply *wire.Edit, list strictjson.Value, key string) {
-	permits := func(uri string) bool {
-		return k.visit.Permit(policy.Target{Kind: policy.ResourceTarget, Name: uri}) == nil
+func (k checker) filterResources(reply *wire.Edit, list strictjson.Value, key, method string) {
+	permit := func(uri string) *decision.Denial {
+		return k.visit.Permit(policy.Target{Kind: policy.ResourceTarget, Name: uri})
 	}
+	hiding := guard.Hiding{Visit: k.visit, Kind: string(policy.ResourceTarget), Method: method}
+	defer hiding.Report()
 	// Entries without a URI can be as short as two bytes, so they share one answer.
-	admitted, permitsBlank := k.visit.Admit() == nil, permits("")
+	admitted, forBlank := k.visit.Admit() == nil, permit("")
 	for entry := range list.Elements() {
-		shown := permitsBlank
-		if uri := entry.Get(key).Text(); uri != "" {
-			shown = admitted && permits(uri)
+		d := forBlank
+		if uri := entry.Get(key).Text(); uri != "" && admitted {
+			d = permit(uri)
 		}
-		if !shown {
+		if d != nil {
+			hiding.Add("", d)
 			reply.Patch.Remove(entry)
 		}
 	}

@@ -176,7 +176,7 @@ func reply(stopper *guard.Call, d wire.Denial, usualStatus int, body string) exc
 }
 
 func (t *conversation) Refuse(r *exchange.Refusal) exchange.Instruction {
-	c := t.stream.NewCall(&wire.Message{}, time.Now())
+	c := t.refused(&wire.Message{}, r)
 	if t.visit.Refuse(c.Call, r.Denial) == nil {
 		return exchange.Instruction{Call: c.Call}
 	}
@@ -186,7 +186,10 @@ func (t *conversation) Refuse(r *exchange.Refusal) exchange.Instruction {
 // refuseBody denies a body that toolpin cannot vouch for, under its id if one can be made out.
 func (t *conversation) refuseBody(body exchange.Body, r *exchange.Refusal) exchange.Instruction {
 	text := body.WithoutBOM()
-	c := t.stream.NewCall(&wire.Message{ID: strictjson.Guess(text, "id"), Method: strictjson.Guess(text, "method").Text()}, time.Now())
+	c := t.refused(&wire.Message{ID: strictjson.Guess(text, "id"), Method: strictjson.Guess(text, "method").Text()}, r)
+	if isNoMessage := c.Method() == "" && !c.Awaits(); isNoMessage && t.isRPC && r.Reason == decision.MalformedRequest && !wire.MayHoldMessage(text) {
+		r.LiftedBy("passthrough")
+	}
 	if t.visit.Refuse(c.Call, r.Denial) == nil {
 		t.stream.Forward(c)
 		return exchange.Instruction{Call: c.Call}
@@ -225,8 +228,7 @@ func replyTo(c *session.Call, d wire.Denial) string {
 		d.Denial = new(*d.Denial)
 		d.Text += " The call itself did run, so do not repeat one that changes anything."
 	}
-	// A client that awaits a task discards any other result, but shows an error's text.
-	return d.Reply(c.Labels.RequestID, c.BringsToolResult() && !c.AsTask, c.ID)
+	return d.Reply(c.Labels.RequestID, getsResult(c), c.ID)
 }
 
 // join returns messages as one JSON text.

@@ -26,6 +26,8 @@ type sealer struct {
 	stream *session.Stream
 	// room is how many bytes tokens may still add to the piece in hand.
 	room int
+	// sealed is what the latest message or text had in it.
+	sealed pii.Sealed
 }
 
 func (s *sealer) policy() *pii.Policy { return s.visit.Terms().PII() }
@@ -35,7 +37,20 @@ func (s *sealer) tenant() string      { return s.visit.Identity().Tenant }
 func (s *sealer) begin(size int) { s.room = max(int(s.visit.Limits.ResponseBytes)-size, 0) }
 
 func (s *sealer) recipient(opened pii.Opened) pii.Recipient {
-	return pii.Recipient{Tenant: s.tenant(), Opened: opened, Room: &s.room}
+	return pii.Recipient{Tenant: s.tenant(), Opened: opened, Room: &s.room, Sealed: &s.sealed, Marker: guard.Sealing{Visit: s.visit}.Marker()}
+}
+
+// report records what was last sealed. A message that names no call counts for the only one that its response is to answer.
+func (s *sealer) report(c *session.Call) {
+	if awaited := s.stream.Awaited(); c == nil && len(awaited) == 1 {
+		c = awaited[0]
+	}
+	var call *guard.Call
+	if c != nil {
+		call = c.Call
+	}
+	guard.Sealing{Visit: s.visit}.Report(call, s.sealed)
+	s.sealed = pii.Sealed{}
 }
 
 func (s *sealer) outgrown() *decision.Denial {
@@ -58,6 +73,7 @@ func (s *sealer) message(m *wire.Edit, c *session.Call) *decision.Denial {
 		m.Patch = strictjson.Patch{}
 		return s.outgrown()
 	}
+	s.report(c)
 	return d
 }
 
@@ -86,6 +102,7 @@ func (s *sealer) text(text []byte) []byte {
 	opened, d := s.stream.Echoable(nil, nil)
 	if d == nil {
 		if sealed, fits := s.policy().SealText(string(text), s.recipient(opened)); fits {
+			s.report(nil)
 			return []byte(sealed)
 		}
 	}
@@ -101,6 +118,7 @@ func (s *sealer) foreign(value strictjson.Value) string {
 	var patch strictjson.Patch
 	opened, d := s.stream.Echoable(nil, nil)
 	if d == nil && s.policy().Seal(value, nil, s.recipient(opened), &patch) {
+		s.report(nil)
 		return strictjson.View(patch.Apply(value))
 	}
 	s.visit.Withhold(nil, cmp.Or(d, s.outgrown()))
@@ -137,6 +155,7 @@ func (s *sealer) fields(event *sse.Event) {
 		}
 		if opened, d := echoable(); d == nil {
 			if sealed, fits := seal(s.policy(), text, s.recipient(opened)); fits {
+				s.report(nil)
 				return sealed
 			}
 		}

@@ -22,6 +22,7 @@ func (s *sealer) handle(v Value) string {
 		return ""
 	}
 	token := s.appendToken(nil, s.tenant, v, spelling{})
+	s.count(v, v.Text)
 	s.room = room - (len(token) - len(v.Text))
 	return strictjson.View(token)
 }

@@ -18,6 +18,9 @@ type Recipient struct {
 	Opened Opened
 	// Room is how many bytes tokens may add. Sealing lowers it, so that messages which travel together share it.
 	Room *int
+	// Sealed, unless it is nil, is set to what was replaced. With a Marker, that includes the values' marks.
+	Sealed *Sealed
+	Marker *Marker
 }
 
 // A sealer works on one message.
@@ -36,6 +39,8 @@ type sealer struct {
 	nesting int
 	// patterns holds those that may match in this message.
 	patterns []*pattern
+	sealed   Sealed
+	marker   *Marker
 	*scratch
 }
 
@@ -51,7 +56,7 @@ var sealers = sync.Pool{New: func() any { return &sealer{scratch: new(scratch)} 
 func (p *Policy) newSealer(text string, to Recipient) *sealer {
 	s := sealers.Get().(*sealer)
 	s.Policy, s.tenant, s.room, s.wanted = p, to.Tenant, *to.Room, p.detected
-	s.patterns = s.patterns[:0]
+	s.patterns, s.marker = s.patterns[:0], to.Marker
 	for i := range p.patterns {
 		if p.patterns[i].mayMatch(text) {
 			s.patterns = append(s.patterns, &p.patterns[i])
@@ -76,7 +81,7 @@ func (s *sealer) release() {
 func (p *Policy) Seal(message strictjson.Value, layout Layout, to Recipient, patch *strictjson.Patch) (fits bool) {
 	s := p.newSealer(message.Raw(), to)
 	defer s.release()
-	return s.run(to.Room, func() { s.part(message, "", Structure, layout, patch) })
+	return s.run(to, func() { s.part(message, "", Structure, layout, patch) })
 }
 
 // SealText returns text with its values sealed, or "" if their tokens do not fit.
@@ -87,21 +92,24 @@ func (p *Policy) SealText(text string, to Recipient) (sealed string, fits bool) 
 func (p *Policy) sealText(text string, to Recipient, pass func(*sealer) string) (sealed string, fits bool) {
 	s := p.newSealer(text, to)
 	defer s.release()
-	if !s.run(to.Room, func() { sealed = pass(s) }) {
+	if !s.run(to, func() { sealed = pass(s) }) {
 		return "", false
 	}
 	return cmp.Or(sealed, text), true
 }
 
 // run makes a pass, and another if that noted values.
-func (s *sealer) run(room *int, pass func()) (fits bool) {
+func (s *sealer) run(to Recipient, pass func()) (fits bool) {
 	pass()
 	if s.room >= 0 && len(s.noted) > 0 {
 		s.known.add(s.noted, true)
-		s.room = *room
+		s.room, s.sealed = *to.Room, Sealed{}
 		pass()
 	}
-	*room = max(s.room, 0)
+	*to.Room = max(s.room, 0)
+	if to.Sealed != nil && s.room >= 0 {
+		*to.Sealed = s.sealed
+	}
 	return s.room >= 0
 }
 
@@ -176,6 +184,7 @@ func (s *sealer) whole(v strictjson.Value, value Value, patch *strictjson.Patch)
 	token := strictjson.Quote(strictjson.View(s.appendToken(nil, s.tenant, value, spelling{})))
 	s.room -= len(token) - len(v.Raw())
 	s.note(value)
+	s.count(value, value.Text)
 	patch.Replace(v, token)
 }
 

@@ -45,6 +45,7 @@ func (s *sealer) text(text, key string) string {
 			rest = text[from:spans[i+1].start]
 		}
 		sealed = s.appendToken(sealed, s.tenant, found.Value, s.spellingOf(text[found.start:from], found.Value, strictjson.View(sealed), rest))
+		s.count(found.Value, text[found.start:from])
 		if len(sealed)-from > s.room {
 			s.room = -1
 			return ""

@@ -7,10 +7,13 @@ import (
 	"toolpin/internal/decision"
 )
 
+// newKey is what lifts a denial by a virtual key's scope.
+const newKey = "toolpin keys create"
+
 // Admit decides whether the caller may reach the server at all.
 func (s *Server) Admit(c *Caller) (pos config.Pos, d *decision.Denial) {
 	if c.Key != nil && !within(c.Key.Servers, s.config.Name) {
-		return pos, notAllowed("This virtual key is not valid for this server.").Because("key %s does not cover the server", c.Key.ID)
+		return pos, notAllowed("This virtual key is not valid for this server.").Because("key %s does not cover the server", c.Key.ID).LiftedBy(newKey)
 	}
 	if s.identity.Delegation != nil {
 		if pos, d = s.checkDelegation(c); d != nil {
@@ -36,7 +39,7 @@ func (s *Server) checkRegistry(c *Caller, key string, only config.Principals) (c
 	case f.lacks != "":
 		return pos, needs(f.lacks)
 	default:
-		return pos, notAllowed("This caller may not use this server.").Because("not among the server's %s", key)
+		return pos, notAllowed("This caller may not use this server.").Because("not among the server's %s", key).LiftedBy(key)
 	}
 }
 
@@ -64,7 +67,7 @@ func (s *Server) mayActFor(c *Caller, through string) (config.Pos, *decision.Den
 	if lacks != "" {
 		return pos, needs(lacks)
 	}
-	return pos, notAllowed("This agent may not act for this user or tenant.").Because("no delegation rule covers the agent %.200q", through)
+	return pos, notAllowed("This agent may not act for this user or tenant.").Because("no delegation rule covers the agent %.200q", through).LiftedBy("identity.delegation")
 }
 
 // within reports whether a list, which restricts nothing if it is omitted, covers name.

@@ -85,7 +85,7 @@ func (b *Blocks) all() []*Block {
 func (p *Policy) Blocked(b *Blocks, server, tool string) (config.Pos, *decision.Denial) {
 	for i := range p.blocks {
 		if block := &p.blocks[i]; block.Server.Match(server) && block.Tool.Match(tool) {
-			return block.Pos, blocked(block.Server, block.Tool, block.Reason)
+			return block.Pos, blocked(block.Server, block.Tool, block.Reason).LiftedBy("blocks")
 		}
 	}
 	for _, block := range b.all() {

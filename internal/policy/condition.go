@@ -25,6 +25,7 @@ import (
 type Condition struct {
 	pos         config.Pos
 	program     cel.Program
+	tree        *ast.AST
 	readsResult bool
 	// literals lists the expression's strings by their folded form.
 	literals map[string][]string
@@ -57,7 +58,7 @@ func compileCondition(pos config.Pos, expression string) (*Condition, error) {
 		return nil, pos.Errorf("the expression must be true or false, but has the type %s", output)
 	}
 	s := survey{
-		Condition: &Condition{pos: pos, literals: map[string][]string{}},
+		Condition: &Condition{pos: pos, tree: checked.NativeRep(), literals: map[string][]string{}},
 		source:    []rune(expression), places: checked.NativeRep().SourceInfo(), large: map[int64]ref.Val{},
 	}
 	ast.PreOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(s.visit))

@@ -47,7 +47,7 @@ func (t *Tool) Consent(f *Facts) (needed Consent, d *decision.Denial) {
 func (t *Tool) Entitle(c *Caller) (config.Pos, *decision.Denial) {
 	if server := t.server.config; server.RequireContract && t.contract.PermissionClass == "" {
 		return server.At("requireContract"), decision.Deny(decision.NotAllowed, "This tool has no contract, so it is unavailable until an operator writes one. Do not retry; tell the user, or do without it.").
-			Because("the tool has no contract")
+			Because("the tool has no contract").LiftedBy("permissionClass")
 	}
 	required := t.contract.Credentials
 	switch {

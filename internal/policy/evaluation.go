@@ -63,28 +63,30 @@ func (e *evaluation) holds(c *Condition) (bool, *decision.Denial) {
 	verdict, isBool := out.(types.Bool)
 	cause := e.fault
 	switch {
+	case cause != "" && err != nil:
+		cause += ", at " + c.fieldsAt(err)
 	case cause != "":
 	case err == nil && isBool:
 		return bool(verdict), nil
 	case e.lacks != "":
 		return false, needs(e.lacks)
 	default:
-		cause = classify(err)
+		cause = c.classify(err)
 	}
 	return false, decision.Deny(decision.RuleDenied, "A rule could not be checked: %s.", cause).Because("the rule at %s could not be evaluated: %s", c.pos.Where(), cause)
 }
 
 // classify stands in for CEL's own messages, which quote values.
-func classify(err error) string {
+func (c *Condition) classify(err error) string {
 	_, cancelled := errors.AsType[interpreter.EvalCancelledError](err)
 	switch {
 	case err == nil:
-		return "its value is not true or false"
+		return "its value, from " + c.fieldsAt(nil) + ", is not true or false"
 	case cancelled:
 		return "there is too much data for its cost limit"
 	case strings.HasPrefix(err.Error(), "no such key"):
-		return "a field that it reads is missing"
+		return c.missingAt(err) + " is missing"
 	default:
-		return "a value has the wrong type, form or range"
+		return c.fieldsAt(err) + " has the wrong type, form or range"
 	}
 }

@@ -96,7 +96,7 @@ func (s *Server) Related(ctx context.Context, c *Caller, tools []string) (allowe
 
 // Unrelated is the denial for a tool that [Server.Related] does not allow.
 func (s *Server) Unrelated() (config.Pos, *decision.Denial) {
-	return s.config.At("openfga"), notAllowed("This caller may not use this tool.").Because("OpenFGA has no %s relation", s.relations.config.Relation)
+	return s.config.At("openfga"), notAllowed("This caller may not use this tool.").Because("OpenFGA has no %s relation", s.relations.config.Relation).LiftedBy("openfga")
 }
 
 func (r *relations) related(ctx context.Context, q question, tools []string) ([]bool, *decision.Denial) {

@@ -62,7 +62,7 @@ func (c *compiler) accessRules(rules []config.AccessRule) (compiled []accessRule
 // Permit applies the virtual key's scope, then the deny rules, then the allow rules.
 func (s *Server) Permit(c *Caller, t Target) (config.Pos, *decision.Denial) {
 	if c.Key != nil && !c.Key.covers(t) {
-		return config.Pos{}, notAllowed("This virtual key is not valid for this "+string(t.Kind)+".").Because("key %s does not cover the %s", c.Key.ID, t.Kind)
+		return config.Pos{}, notAllowed("This virtual key is not valid for this "+string(t.Kind)+".").Because("key %s does not cover the %s", c.Key.ID, t.Kind).LiftedBy(newKey)
 	}
 	open := s.config.Allow == nil && t != Target{RequestTarget, SamplingTools}
 	if open && len(s.deny) == 0 {
@@ -91,7 +91,7 @@ func (s *Server) checkDeny(c *Caller, t Target, uri *resource) (config.Pos, *dec
 			continue
 		}
 		if f := selectsAny(&r.Principals, c); f.selected {
-			return r.Pos, refuse(t, uri).Because("the deny rule at %s", r.Where())
+			return r.Pos, refuse(t, uri).Because("the deny rule at %s", r.Where()).LiftedBy("deny")
 		} else if f.lacks != "" {
 			return r.Pos, needs(f.lacks)
 		}
@@ -117,9 +117,9 @@ func (s *Server) checkAllow(c *Caller, t Target, uri *resource) (config.Pos, *de
 		return undecided.Pos, needs(lacks)
 	}
 	if t.Kind == MethodTarget {
-		return s.config.At("allow"), refuse(t, uri).Because("toolpin does not know the method %.64q, and no allow rule names it under methods", t.Name)
+		return s.config.At("allow"), refuse(t, uri).Because("toolpin does not know the method %.64q, and no allow rule names it under methods", t.Name).LiftedBy("allow")
 	}
-	return s.config.At("allow"), refuse(t, uri).Because("no allow rule covers the %s", t.Kind)
+	return s.config.At("allow"), refuse(t, uri).Because("no allow rule covers the %s", t.Kind).LiftedBy("allow")
 }
 
 func refuse(t Target, uri *resource) *decision.Denial {

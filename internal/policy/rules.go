@@ -55,8 +55,9 @@ func (t *Tool) CheckResult(f *Facts, result strictjson.Value) *decision.Denial {
 	if len(t.after) == 0 {
 		return nil
 	}
-	_, d := (&evaluation{facts: f, server: t.server, result: result}).require(t.after)
+	pos, d := (&evaluation{facts: f, server: t.server, result: result}).require(t.after)
 	if d != nil {
+		d.Where = pos.Where()
 		d.Text = "The tool ran, but its result is withheld; do not repeat a call that changes things. " + d.Text
 	}
 	return d

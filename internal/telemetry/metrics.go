@@ -17,6 +17,7 @@ type metrics struct {
 	tools      *toolSeries
 	durations  *prometheus.HistogramVec
 	withheld   *prometheus.CounterVec
+	emptyLists *prometheus.CounterVec
 	reloads    *prometheus.CounterVec
 	requests   *prometheus.CounterVec
 	unresolved *prometheus.CounterVec
@@ -39,6 +40,7 @@ func newMetrics() metrics {
 			Buckets: []float64{.01, .02, .05, .1, .2, .5, 1, 2, 5, 10, 30, 60, 120, 300},
 		}, []string{"server", "mcp_method_name", "outcome"}),
 		withheld:   counter("toolpin_withheld_total", "Definitions, results and requests from servers that were kept from clients.", "server", "decision", "reason"),
+		emptyLists: counter("toolpin_empty_lists_total", "Lists of tools in which all were hidden from the caller.", "server", "decision"),
 		requests:   counter("toolpin_http_requests_total", "HTTP requests that came through the filter. Every registered server has a series.", "server"),
 		unresolved: counter("toolpin_unresolved_calls_total", "Calls under a contract that ended as partial or unknown.", "server"),
 		reloads:    counter("toolpin_config_reloads_total", "Attempts to reload the config.", "result"),
@@ -59,6 +61,8 @@ func (t *Telemetry) Handler() http.Handler {
 func (t *Telemetry) Expect(server string) {
 	t.requests.WithLabelValues(server)
 	t.unresolved.WithLabelValues(server)
+	t.emptyLists.WithLabelValues(server, "deny")
+	t.emptyLists.WithLabelValues(server, "would_deny")
 }
 
 // Reached counts an HTTP request to a registered server.
@@ -67,9 +71,14 @@ func (t *Telemetry) Reached(server string) { t.requests.WithLabelValues(server).
 // Unresolved counts a call that may or may not have taken effect.
 func (t *Telemetry) Unresolved(server string) { t.unresolved.WithLabelValues(server).Inc() }
 
-// Withheld counts something from a server that was kept from a client.
-func (t *Telemetry) Withheld(server, verdict, reason string) {
-	t.withheld.WithLabelValues(server, verdict, reason).Inc()
+// Withheld counts n things from a server that were kept from a client.
+func (t *Telemetry) Withheld(server, verdict, reason string, n int) {
+	t.withheld.WithLabelValues(server, verdict, reason).Add(float64(n))
+}
+
+// EmptyList counts a list that leaves its caller no tool.
+func (t *Telemetry) EmptyList(server, verdict string) {
+	t.emptyLists.WithLabelValues(server, verdict).Inc()
 }
 
 // Reloaded counts an attempt to reload the config.

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,19 +65,33 @@ func (t *Telemetry) span(r Request, e Ending, end time.Time) {
 	}
 	_, span := t.tracer.Start(trace.ContextWithRemoteSpanContext(context.Background(), parent), name, options...)
 	if span.IsRecording() {
+		if !t.namesUsers {
+			r.User = ""
+		}
 		span.SetAttributes(r.attributes(e)...)
-		if e.ErrorType != "" {
-			span.SetStatus(codes.Error, e.ErrorType)
+		if errorType := e.errorType(); errorType != "" {
+			span.SetStatus(codes.Error, cmp.Or(e.Cause.Reason, errorType))
 		}
 	}
 	span.End(trace.WithTimestamp(end))
 }
 
+// callersFaults are the JSON-RPC codes that the conventions do not count as a server's errors.
+var callersFaults = []string{"-32700", "-32600", "-32601", "-32602", "-32002"}
+
+// errorType returns the conventions' error.type, or "" if the request has not failed.
+func (e *Ending) errorType() string {
+	if slices.Contains(callersFaults, e.Code) {
+		return ""
+	}
+	return cmp.Or(e.Code, strings.TrimPrefix(e.ErrorType, HTTPError))
+}
+
 func (r *Request) attributes(e Ending) []attribute.KeyValue {
-	attributes := make([]attribute.KeyValue, 0, 16)
+	attributes := make([]attribute.KeyValue, 0, 24)
 	add := func(key, value string) {
 		if value != "" {
-			attributes = append(attributes, attribute.String(key, value))
+			attributes = append(attributes, attribute.String(key, strings.ToValidUTF8(value, "\uFFFD")))
 		}
 	}
 	add("mcp.method.name", cmp.Or(r.Method, otherLabel))
@@ -91,12 +106,24 @@ func (r *Request) attributes(e Ending) []attribute.KeyValue {
 	case "prompt":
 		add("gen_ai.prompt.name", r.Name)
 	}
-	add("error.type", e.ErrorType)
-	add("rpc.response.status_code", e.Code)
+	add("error.type", e.errorType())
+	add("rpc.status_code", e.Code)
+	add("url.path", r.Path)
+	add("user.id", r.User)
+	add("toolpin.agent", r.Agent)
+	add("toolpin.tenant", r.Tenant)
 	add("toolpin.server", r.Server)
 	add("toolpin.decision", r.Verdict)
 	add("toolpin.decision_id", r.DecisionID)
-	add("toolpin.reason", cmp.Or(r.Reason, e.Reason))
+	cause := cmp.Or(r.Cause, e.Cause)
+	if listed := e.Listed; listed != nil {
+		cause = cmp.Or(cause, listed.Cause)
+		attributes = append(attributes,
+			attribute.Int("toolpin.list.shown", listed.Shown), attribute.Int("toolpin.list.hidden", listed.Hidden), attribute.Bool("toolpin.list.empty", listed.Empty))
+	}
+	add("toolpin.reason", cause.Reason)
+	add("toolpin.cause", cause.Detail)
+	add("toolpin.config", cause.Config)
 	add("toolpin.digest", r.Digest)
 	add("toolpin.outcome", e.Outcome)
 	return attributes

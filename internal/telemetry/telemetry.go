@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strconv"
 	"time"
 
 	"toolpin/internal/otelenv"
@@ -24,8 +25,9 @@ import (
 type Telemetry struct {
 	metrics
 	// provider and tracer are nil unless spans are exported.
-	provider *sdk.TracerProvider
-	tracer   trace.Tracer
+	provider   *sdk.TracerProvider
+	tracer     trace.Tracer
+	namesUsers bool
 }
 
 // Request is what is reported about one request. It holds no argument or result value.
@@ -34,7 +36,8 @@ type Request struct {
 	Start      time.Time
 	DecisionID string
 	// Kind is tool or prompt where Name is set.
-	Kind, Name, Digest string
+	Kind, Name, Digest  string
+	User, Agent, Tenant string
 }
 
 // Labels are those of a request that only reports need.
@@ -50,20 +53,49 @@ type Labels struct {
 	Session   string `json:"session,omitempty"`
 	Revision  string `json:"revision,omitempty"`
 	Verdict   string `json:"decision"`
-	Reason    string `json:"reason,omitempty"`
+	Cause
+	// Path is set for a request that is refused as a whole.
+	Path string `json:"-"`
 	// Caller is the trace context inside the request, and Proxy is Envoy's.
 	Caller TraceContext `json:"-"`
 	Proxy  TraceContext `json:"proxy,omitzero"`
 }
 
+// Cause is why something is denied.
+type Cause struct {
+	Reason string `json:"reason,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	// Config is the config line behind it.
+	Config string `json:"config,omitempty"`
+}
+
+// Listed is what became of a page of tools.
+type Listed struct {
+	Shown, Hidden int
+	// Empty says that the page ends a list in which all tools were hidden, the first for this cause.
+	Empty bool
+	Cause Cause
+}
+
+// HTTPError, and a status, is the error type of a request that ended with only an HTTP error.
+const HTTPError = "http_"
+
+// ToolError is the error type of a tool's result that says it has failed.
+const ToolError = "tool_error"
+
 // Ending is how a request ended.
 type Ending struct {
 	Outcome string
-	// Reason is set if toolpin refused the reply.
-	Reason string
-	// ErrorType is the semantic conventions' error.type, and Code a JSON-RPC error's code.
+	// Cause is set if toolpin refused the reply.
+	Cause Cause
+	// ErrorType is the kind of failure, and Code a JSON-RPC error's code.
 	ErrorType, Code string
+	// Listed is set for a request for tools.
+	Listed *Listed
 }
+
+// userVariable asks for users' names in spans, which more people can usually read than the audit log.
+const userVariable = "TOOLPIN_TRACE_USER"
 
 // Local keeps metrics and exports nothing.
 func Local() *Telemetry { return &Telemetry{metrics: newMetrics()} }
@@ -74,6 +106,9 @@ func New(ctx context.Context, version string, log *slog.Logger) (*Telemetry, err
 	exporter, err := exporterFromEnv(ctx, log)
 	if exporter == nil || err != nil {
 		return t, err
+	}
+	if t.namesUsers, err = strconv.ParseBool(cmp.Or(os.Getenv(userVariable), "false")); err != nil {
+		return nil, fmt.Errorf("%s is %q; set it to true or false", userVariable, os.Getenv(userVariable))
 	}
 	service, err := resource.New(ctx,
 		resource.WithAttributes(attribute.String("service.name", "toolpin"), attribute.String("service.version", version)),

@@ -12,6 +12,7 @@ import (
 	"toolpin/internal/guard"
 	"toolpin/internal/header"
 	"toolpin/internal/mcp/wire"
+	"toolpin/internal/telemetry"
 )
 
 const sessionHeader = "mcp-session-id"
@@ -114,7 +115,7 @@ func (s *Stream) GiveBack() {
 	}
 }
 
-func (s *Stream) errorType() string { return "http_" + strconv.Itoa(s.status) }
+func (s *Stream) errorType() string { return telemetry.HTTPError + strconv.Itoa(s.status) }
 
 // HidesOutcome reports whether an error under the response's status may be that of a proxy or an API which gave up while the tool ran.
 func (s *Stream) HidesOutcome(c *Call) bool {

@@ -1,0 +1,173 @@
+package pii
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"hash"
+
+	"toolpin/internal/keyring"
+	"toolpin/internal/strictjson"
+)
+
+// A Mint makes and reads tokens whichever server they are for. It is safe for concurrent use.
+type Mint struct {
+	tokens Policy
+	marks  []byte
+}
+
+// NewMint returns the mint of a keyring.
+func NewMint(ring *keyring.Keyring) *Mint {
+	return &Mint{tokens: Policy{keys: deriveKeys(ring)}, marks: ring.Keys[len(ring.Keys)-1].Derive("pii/mark")}
+}
+
+// Count returns the classes of the tenant's tokens in a call's arguments, whether or not its tool may open them.
+func (m *Mint) Count(args strictjson.Value, tenant string) (tally Tally) {
+	if indexPrefix(args.Raw()) < 0 && !args.MayEscapeLetters() {
+		return nil
+	}
+	eachText(args, func(v strictjson.Value) {
+		text := v.Text()
+		for start, end := range tokens(text) {
+			if value, _, key := m.tokens.openToken(text[start:end], tenant); key != nil {
+				tally.Add(value.Class, 1)
+			}
+		}
+	})
+	return tally
+}
+
+// eachText visits the keys, strings and numbers in a value.
+func eachText(v strictjson.Value, visit func(strictjson.Value)) {
+	switch v.Kind() {
+	case strictjson.Object:
+		for key := range v.Keys() {
+			visit(key)
+		}
+		for _, member := range v.Members() {
+			eachText(member, visit)
+		}
+	case strictjson.Array:
+		for element := range v.Elements() {
+			eachText(element, visit)
+		}
+	case strictjson.String, strictjson.Number:
+		visit(v)
+	}
+}
+
+// A Marker makes the marks of one tenant's values. It is not safe for concurrent use.
+type Marker struct {
+	mac    hash.Hash
+	buffer []byte
+}
+
+// Marker returns a tenant's.
+func (m *Mint) Marker(tenant string) *Marker {
+	return &Marker{mac: hmac.New(sha256.New, keyedHash(m.marks, tenant, nil))}
+}
+
+func (m *Marker) sum(text string) uint64 {
+	m.buffer = append(m.buffer[:0], text...)
+	m.mac.Reset()
+	m.mac.Write(m.buffer)
+	m.buffer = m.mac.Sum(m.buffer[:0])
+	return binary.BigEndian.Uint64(m.buffer)
+}
+
+// appendMark leaves out a value so short that a client may well send the same text by chance.
+func (m *Marker) appendMark(marks []Mark, v Value) []Mark {
+	if len(v.Text) < shortestPart {
+		return marks
+	}
+	return append(marks, Mark{Sum: m.sum(v.Text), Head: headOf(v.Text), Length: len(v.Text), Class: v.Class})
+}
+
+// maxSums bounds the search inside one call's strings. Past it, only whole strings are recognised.
+const maxSums = 200_000
+
+// Retell returns a call's arguments as a client would send them that had got a token for each value in memory.
+func (m *Mint) Retell(args strictjson.Value, tenant string, memory *Memory) (retold strictjson.Value, differs bool) {
+	if memory.isEmpty() {
+		return args, false
+	}
+	r := reteller{mint: m, marker: m.Marker(tenant), memory: memory, tenant: tenant}
+	var patch strictjson.Patch
+	eachText(args, func(v strictjson.Value) {
+		text := v.Text()
+		if v.Kind() == strictjson.Number {
+			text = v.Raw()
+		}
+		retold := r.token(text)
+		if retold == "" && v.Kind() == strictjson.String {
+			retold = r.within(text)
+		}
+		if retold != "" {
+			patch.Replace(v, strictjson.Quote(retold))
+		}
+	})
+	if patch.Empty() {
+		return args, false
+	}
+	return patch.Reparse(args), true
+}
+
+// A reteller works on one call.
+type reteller struct {
+	mint        *Mint
+	marker      *Marker
+	memory      *Memory
+	tenant      string
+	sums, found int
+}
+
+// token returns "" unless text is a remembered value.
+func (r *reteller) token(text string) string {
+	if len(text) < shortestPart || r.found >= maxMarks {
+		return ""
+	}
+	r.sums++
+	class := r.memory.classOf(r.marker.sum(text))
+	if class == "" {
+		return ""
+	}
+	r.found++
+	return strictjson.View(r.mint.tokens.appendToken(nil, r.tenant, Value{class, text}, spelling{}))
+}
+
+// within returns text with tokens for the remembered values among its words, or "" if there are none.
+func (r *reteller) within(text string) string {
+	var retold []byte
+	from := 0
+	for i := 0; i+shortestPart <= len(text) && r.sums < maxSums && r.found < maxMarks; i++ {
+		if !startsWord(text, i) {
+			continue
+		}
+		if token, length := r.longestAt(text[i:]); token != "" {
+			retold, from = append(append(retold, text[from:i]...), token...), i+length
+			i = from - 1
+		}
+	}
+	if from == 0 {
+		return ""
+	}
+	return strictjson.View(append(retold, text[from:]...))
+}
+
+// startsWord also holds after an escape such as \n, as in JSON inside a string.
+func startsWord(text string, i int) bool {
+	return text[i] != ' ' && (!isAlnum(text[i]) || !isAlnum(at(text, i-1)) || at(text, i-2) == '\\')
+}
+
+func (r *reteller) longestAt(text string) (token string, length int) {
+	lengths := r.memory.lengthsAt(text)
+	for length = lengths.takeLongest(); length > 0; length = lengths.takeLongest() {
+		if length > len(text) || isAlnum(at(text, length)) {
+			continue
+		}
+		if token = r.token(text[:length]); token != "" {
+			break
+		}
+	}
+	return token, length
+}
