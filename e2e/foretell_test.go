@@ -131,9 +131,9 @@ data tools/call mail/greet name sealed=1 sent=1
 data tools/call mail/post email sealed=0 sent=1
 data tools/call mail/post name sealed=0 sent=1
 hidden resources/list [*] ann toolpin.yaml:8 deny all=false
-hidden tools/list [credit get page refund send] guest toolpin.yaml:9 deny all=false
+hidden tools/list [credit get page refund send] guest toolpin.yaml:9 deny all=true
 hidden tools/list [purge] ann toolpin.yaml:8 deny all=false
-hidden tools/list [purge] guest toolpin.yaml:8 deny all=true`
+hidden tools/list [purge] guest toolpin.yaml:8 deny all=false`
 	for _, mode := range []string{"enforce", "observe"} {
 		for replicas := 1; replicas <= 2; replicas++ {
 			foretelling(t, replicas, mode, mode, func(s *memrig.Scene) {

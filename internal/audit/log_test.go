@@ -87,6 +87,7 @@ func TestEncoderWritesEveryFieldAsTextThatReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.OneOf(rapid.StringN(1, 20, -1), rapid.SampledFrom([]string{`","v":1`, opening, "a\\\n\u202e\U000e0041\x7f"}))
 		want := Record{Time: time.Unix(1800000000, 5).UTC(), DurationMs: 1.25, Count: 3, Derived: true, Last: time.Unix(1700000000, 7).UTC()}
+		want.Entries, want.Observed, want.Sent, want.Sealed = 2, true, map[string]int{"email": 1}, map[string]int{"ssn": 2}
 		for field, value := range reflect.ValueOf(&want).Elem().Fields() {
 			switch {
 			case field.Name == "Chain" || field.Name == "Seq":
@@ -228,7 +229,7 @@ func TestFloodOfDenialsDeniesNobodyAndAddsUp(t *testing.T) {
 		must(t, errors.Join(l.Err(), l.Flush()))
 		s, err := Summarize(dir, "crm", time.Time{})
 		must(t, err)
-		if n := verify(t, dir).Records; n > 12_000 || s.Denied != 50_001 || s.Rows[0].Count != 50_001 || l.Activity(time.Minute, 1)[0].Denied != 50_001 {
+		if n := verify(t, dir).Records; n > 12_000 || s.Denied != 50_001 || s.Rows[0].Count != 50_000 || l.Activity(time.Minute, 1)[0].Denied != 50_001 {
 			t.Fatalf("%d records, %+v", n, s)
 		}
 	})

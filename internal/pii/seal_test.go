@@ -17,7 +17,7 @@ import (
 
 func roomy(tenant string, opened Opened) Recipient {
 	room := 32 << 20
-	return Recipient{tenant, opened, &room}
+	return Recipient{Tenant: tenant, Opened: opened, Room: &room}
 }
 
 func sealText(p *Policy, text, tenant string, opened Opened) string {
@@ -146,7 +146,7 @@ func TestTokensFitTheirRoomOrSealingStops(t *testing.T) {
 		for room, want := range map[int]bool{growth: true, growth * 9 / 10: false, 0: false} {
 			var patch strictjson.Patch
 			left := room
-			if fits := full.Seal(parse(text), nil, Recipient{tenant, nil, &left}, &patch); fits != want {
+			if fits := full.Seal(parse(text), nil, Recipient{Tenant: tenant, Room: &left}, &patch); fits != want {
 				t.Errorf("%s: grows by %d, and in %d it fits: %v", name, growth, room, fits)
 			}
 		}
@@ -162,7 +162,7 @@ func TestMemoryPastTheRoomDoesNotGrowWithTheValues(t *testing.T) {
 		var before, after runtime.MemStats
 		message, room := parse(text), 10_000
 		runtime.ReadMemStats(&before)
-		fits := full.Seal(message, nil, Recipient{tenant, nil, &room}, &patch)
+		fits := full.Seal(message, nil, Recipient{Tenant: tenant, Room: &room}, &patch)
 		runtime.ReadMemStats(&after)
 		if used := after.TotalAlloc - before.TotalAlloc; fits || used > 1<<20 {
 			t.Errorf("%.30s: fits: %v, and took %d bytes", text, fits, used)

@@ -140,7 +140,7 @@ func (o *ordering) compare(left, right ref.Val) ref.Val {
 	a, leftIsNumber := decimalOf(left)
 	b, rightIsNumber := decimalOf(right)
 	if !leftIsNumber || !rightIsNumber {
-		return types.MaybeNoSuchOverloadErr(right)
+		return types.LabelErrNode(o.ID(), types.MaybeNoSuchOverloadErr(right))
 	}
 	return o.holds[compareDecimals(a, b)+1]
 }
