@@ -65,8 +65,8 @@ func (p *plan) ask() {
 		return
 	}
 	p.input.Announce = func(a *calls.Approval) []store.Write { return parts.Journal.ApprovalWrites(a, p.call.ID, principal) }
-	var opened *calls.Approval
-	opened, p.call.Denial = parts.Calls.Ask(p.visit.ctx, p.input)
+	opened, d := parts.Calls.Ask(p.visit.ctx, p.input)
+	p.call.Denial = d.At(p.call.Denial.Where)
 	if opened != nil {
 		p.visit.LogFailure("write the audit log", parts.Journal.ApprovalOpened(opened, p.call.ID, principal))
 	}
