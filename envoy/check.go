@@ -98,6 +98,7 @@ func (c *checker) checkGuarded(r route) (guarded bool) {
 		}
 		c.checkFilter(a, observe)
 		c.checkModes(a, observe)
+		c.checkOverride(a)
 		c.checkHeaderRules(a)
 		c.checkIdentity(r, a)
 		c.checkRepeats(r)

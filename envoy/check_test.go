@@ -85,6 +85,8 @@ func TestEachUnsafeSettingIsFound(t *testing.T) {
 		{"", slices.Concat(failOpen, []string{`"crm"`, "trial"})},
 		{"failure_mode_allow", inRoute(perRoute("overrides: {failure_mode_allow: true}"))},
 		{"", slices.Concat(failOpen, inRoute(perRoute("overrides: {failure_mode_allow: false}")))},
+		{"allow_mode_override", []string{"allow_mode_override: true", "allow_mode_override: false"}},
+		{"allow_mode_override", []string{"response_body_mode: " + fullDuplex, "response_body_mode: BUFFERED"}},
 		{"observability_mode", inFilter("observability_mode: true")},
 		{"disable_immediate_response", inFilter("disable_immediate_response: true")},
 		{"processing_mode.request_header_mode", []string{"request_header_mode: SEND", "request_header_mode: SKIP"}},

@@ -14,6 +14,8 @@ const (
 	serverKey = "x-toolpin-server"
 	// upstreamKey tells it the origin under which the server knows itself.
 	upstreamKey = "x-toolpin-upstream"
+	// overrideKey tells it that it may switch a response to full duplex.
+	overrideKey = "x-toolpin-mode-override"
 
 	routeAttribute   = "xds.route_name"
 	clusterAttribute = "xds.cluster_name"
@@ -106,6 +108,8 @@ func (s settings) externalProcessor() mapping {
 		{"failure_mode_allow", s.FailOpen},
 		{"message_timeout", seconds(s.MessageTimeout)},
 		{"processing_mode", modes},
+		{"allow_mode_override", when(s.overrides(), true)},
+		{"allowed_override_modes", when(s.overrides(), list{settings{Timed: true}.modes()})},
 		{"request_attributes", when(len(s.Attributes) > 0, s.Attributes)},
 		note("It tells toolpin when Envoy found no connection, so that the call keeps its approval."),
 		{"response_attributes", inlineList{"response.code_details"}},
@@ -119,7 +123,7 @@ func (s settings) externalProcessor() mapping {
 
 func (s settings) grpcService() mapping {
 	var metadata list
-	for _, entry := range [][2]string{{serverKey, s.Server}, {upstreamKey, s.UpstreamOrigin}} {
+	for _, entry := range [][2]string{{serverKey, s.Server}, {upstreamKey, s.UpstreamOrigin}, {overrideKey, choose(s.overrides(), "true", "")}} {
 		if key, value := entry[0], entry[1]; value != "" {
 			// In a header value, Envoy reads %NAME% as a command.
 			metadata = append(metadata, inline{{"key", key}, {"value", quoted(strings.ReplaceAll(value, "%", "%%"))}})
@@ -130,6 +134,10 @@ func (s settings) grpcService() mapping {
 		{"initial_metadata", when(metadata != nil, metadata)},
 	}
 }
+
+// overrides reports whether toolpin may switch a stream on which a client listens to full duplex, so as to send
+// list_changed on it. Envoy cannot fail open on such a stream.
+func (s settings) overrides() bool { return !s.FullDuplex && !s.Timed && !s.FailOpen }
 
 func (s settings) modes() mapping {
 	return mapping{

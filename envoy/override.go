@@ -18,6 +18,7 @@ type attachment struct {
 	where          string
 	server         string // x-toolpin-server
 	disabled       bool
+	overrides      bool // x-toolpin-mode-override
 	mode, failOpen located
 	metadata       located
 }
@@ -66,6 +67,9 @@ func (r route) attach(f filter) attachment {
 	for _, header := range append(service.get("initial_metadata").list(), metadata...) {
 		if strings.EqualFold(header.get("key").text(), serverKey) {
 			a.server = strings.ReplaceAll(header.get("value").text(), "%%", "%")
+		}
+		if strings.EqualFold(header.get("key").text(), overrideKey) {
+			a.overrides = header.get("value").text() == "true"
 		}
 	}
 	return a

@@ -1,8 +1,6 @@
 package extproc
 
 import (
-	"cmp"
-
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"toolpin/internal/exchange"
@@ -34,6 +32,8 @@ type answer struct {
 	body   []byte
 	// end is a streamed body's.
 	end bool
+	// toDuplex switches the response to full duplex.
+	toDuplex bool
 	// reply, if set, stands for all of the above.
 	reply *exchange.Reply
 	// call, if set, is the decision to show in Envoy's access log.
@@ -52,7 +52,7 @@ func (a *answer) MarshalBinary() ([]byte, error) {
 	switch {
 	case a.call != nil:
 		size += 380
-	case a.reply == nil && a.change == keepBody && len(a.set)+len(a.remove) == 0:
+	case a.reply == nil && a.change == keepBody && !a.toDuplex && len(a.set)+len(a.remove) == 0:
 		return continues[a.kind], nil
 	}
 	w := writer{make([]byte, 0, size)}
@@ -63,6 +63,9 @@ func (a *answer) MarshalBinary() ([]byte, error) {
 	}
 	if a.call != nil {
 		w.decisionMetadata(a.call)
+	}
+	if a.toDuplex {
+		w.duplexOverride()
 	}
 	return w.text, nil
 }
@@ -112,15 +115,19 @@ func (w *writer) headerMutation(set []header.Field, remove []string) {
 
 func (w *writer) immediateResponse(reply *exchange.Reply) {
 	headers := []header.Field{{Name: "content-type", Value: "application/json"}, {Name: "x-toolpin-reason", Value: string(reply.Reason)}}
-	if reply.Reason == "" {
-		headers[1] = header.Field{Name: "x-toolpin-replay", Value: "true"}
+	details := string(reply.Reason)
+	switch {
+	case reply.IsEvents:
+		headers, details = []header.Field{{Name: "content-type", Value: "text/event-stream"}, {Name: "cache-control", Value: "no-store"}}, "list_changed"
+	case reply.Reason == "":
+		headers[1], details = header.Field{Name: "x-toolpin-replay", Value: "true"}, "replay"
 	}
 	response, status := w.open(7), w.open(1)
 	w.number(1, uint64(reply.Status)) //nolint:gosec // A status has three digits.
 	w.close(status)
 	w.headerMutation(append(headers, reply.Headers...), nil)
 	w.string(3, reply.Body)
-	w.string(5, "toolpin_"+cmp.Or(string(reply.Reason), "replay")) // details
+	w.string(5, "toolpin_"+details)
 	w.close(response)
 }
 

@@ -65,7 +65,7 @@ func (s *stream) responseBody(chunk []byte, end bool) error {
 	case err != nil:
 		return err
 	case s.responseMode == fullDuplex:
-		return s.echo(responseBody, out, end)
+		return s.echo(responseBody, out, s.response == ended)
 	case len(out) > 0 || end || s.cleared:
 		return s.answerChunks(out, chunk)
 	}
@@ -118,7 +118,7 @@ func (s *stream) inspect(chunk []byte, end bool) ([]byte, error) {
 		return nil, reset(fault)
 	}
 	s.bodyBegan = true
-	s.response = phaseAfter(end)
+	s.response = phaseAfter(end && !s.exchange.Outlasts())
 	return out, nil
 }
 
@@ -134,6 +134,7 @@ func (s *stream) responseTrailers() error {
 		return s.send(answer{kind: responseTrailers})
 	}
 	out, err := s.inspect(nil, true)
+	s.response = ended // No stream outlasts its trailers.
 	switch {
 	case err != nil:
 	case s.responseMode == fullDuplex:

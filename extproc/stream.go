@@ -122,6 +122,9 @@ func (s *stream) run() error {
 // awaitMessage reads the next message into s.in, and meanwhile acts on deadlines and interruptions.
 func (s *stream) awaitMessage() (err error) {
 	for err == nil {
+		if err := s.tell(); err != nil {
+			return err
+		}
 		if !s.replied && s.response != ended && s.exchange.Interrupted() {
 			if err := s.cutShort(); err != nil {
 				return err
@@ -247,7 +250,9 @@ func (s *stream) reply(instruction *exchange.Instruction) error {
 }
 
 func (s *stream) answerHeaders(kind protowire.Number, instruction *exchange.Instruction) error {
-	return s.send(answer{kind: kind, set: instruction.Set, remove: instruction.Remove, reply: instruction.Reply, call: instruction.Call})
+	a := answer{kind: kind, set: instruction.Set, remove: instruction.Remove, reply: instruction.Reply, call: instruction.Call}
+	a.toDuplex = kind == requestHeaders && a.reply == nil && s.chooseResponseMode()
+	return s.send(a)
 }
 
 // echo sends a full-duplex body, in the chunks of at most 64 KiB that Envoy advises.

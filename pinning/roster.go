@@ -38,6 +38,8 @@ type roster struct {
 	dirty map[Key]bool
 	// missing holds the store keys that have vanished from the store.
 	missing map[string]bool
+	// revision counts the changes to slots.
+	revision atomic.Uint64
 
 	spellings  spellings
 	attendance attendance
@@ -119,6 +121,7 @@ func (r *roster) place(key Key, saved *Pin, unsaved []*observation) {
 	r.usage = r.usage.replacing(old.facts, next.facts)
 	r.slots[key] = next
 	r.cataloged.Store(nil)
+	r.revision.Add(1)
 	delete(r.dirty, key)
 	if slices.ContainsFunc(unsaved, (*observation).isNews) {
 		r.dirty[key] = true
@@ -130,6 +133,7 @@ func (r *roster) drop(key Key) {
 	r.usage = r.usage.replacing(r.slots[key].facts, nil)
 	delete(r.slots, key)
 	r.cataloged.Store(nil)
+	r.revision.Add(1)
 	delete(r.dirty, key)
 	delete(r.turnedAway, key)
 	if r.settings.Lock.all()[key] != nil {

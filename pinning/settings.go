@@ -80,6 +80,7 @@ func (r *roster) use(s *Settings) {
 	defer r.mu.Unlock()
 	r.settings, r.slots = s, slots
 	r.cataloged.Store(nil)
+	r.revision.Add(1)
 }
 
 func (r *roster) image() string {

@@ -55,6 +55,8 @@ type Exchange struct {
 	*exchange.Exchange
 	replica *Replica
 	closed  bool
+	// duplex and bodyBegan together let toolpin send what it has not been sent.
+	duplex, bodyBegan bool
 }
 
 func headerList(pairs ...string) (list header.List) {
@@ -175,8 +177,8 @@ func (x *Exchange) write(chunk string, end bool) string {
 	if err != nil {
 		out, x.Err = nil, err
 	}
-	x.Body += string(out)
-	if end || err != nil {
+	x.Body, x.bodyBegan = x.Body+string(out), true
+	if end && !x.Outlasts() || err != nil {
 		x.Close()
 	}
 	return string(out)

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -19,6 +20,9 @@ import (
 func (e *Endpoint) newClient() (*http.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxResponseHeaderBytes = 1 << 20
+	if e.direct {
+		transport.Proxy = nil
+	}
 	if e.CAFile != "" {
 		pem, err := readText(string(e.CAFile))
 		if err != nil {
@@ -99,6 +103,7 @@ func (e *Endpoint) credentials(target *url.URL) (header http.Header, secrets []s
 	if words := strings.Fields(token); len(words) > 0 {
 		secrets = append(secrets, token, words[len(words)-1])
 	}
+	maps.Copy(header, e.borrowed)
 	return header, append(secrets, keysIn(target)...), nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"toolpin/config"
 	"toolpin/internal/mcp/wire"
@@ -19,10 +20,16 @@ import (
 type Endpoint struct {
 	config.Sync
 	Limits config.Limits
+	// direct says to use no HTTP proxy, as Envoy uses none.
+	direct bool
+	// borrowed holds a caller's headers, to send in place of a token. An error may repeat them.
+	borrowed http.Header
 }
 
 // At returns the endpoint at url with every default.
-func At(url string) Endpoint { return Endpoint{config.DefaultSync(url), config.DefaultLimits()} }
+func At(url string) Endpoint {
+	return Endpoint{Sync: config.DefaultSync(url), Limits: config.DefaultLimits()}
+}
 
 // Listing is all that a server lists, in the server's order and exactly as it was written.
 // An entry that is repeated byte for byte, as on pages that overlap, is there once.

@@ -36,6 +36,10 @@ type inspection struct {
 	// busy is the tracker's count that includes the exchange, until it has no reply to come.
 	busy atomic.Pointer[atomic.Int64]
 
+	// herald is set for a response that carries news, and duplex if that need not wait for the server.
+	herald Herald
+	duplex bool
+
 	// pieces is what has arrived of a request that comes in pieces.
 	pieces   rope
 	response framer

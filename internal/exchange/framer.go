@@ -39,6 +39,8 @@ type framer struct {
 	inflater *inflater
 	// mayBeMislabelled is set until the first bytes of a reply that is typed as events.
 	mayBeMislabelled bool
+	// unread says that the server has no more part in the stream, which stays open for news.
+	unread bool
 
 	previewed []byte
 	// scanned is what boundary has seen of a document, and unscanned what follows that.
@@ -96,6 +98,9 @@ func (f *framer) isBetweenEvents() bool {
 }
 
 func (f *framer) read(chunk []byte, end bool) {
+	if f.unread {
+		return
+	}
 	if f.inflater != nil && f.framing != discarded {
 		chunk = f.inflate(chunk, end)
 	}

@@ -82,9 +82,9 @@ func (x *inspection) lapse(d *decision.Denial) {
 	}
 }
 
-// Interrupts returns a channel that tells when to ask Interrupted without waiting for traffic. It may be nil.
+// Interrupts returns a channel that tells when to ask Interrupted and HasNews without waiting for traffic. It may be nil.
 func (x *inspection) Interrupts() <-chan struct{} {
-	if x.holding.counted == 0 && x.watch.cancel == nil {
+	if x.holding.counted == 0 && x.watch.cancel == nil && x.herald == nil {
 		return nil
 	}
 	return x.watch.alarm.wake

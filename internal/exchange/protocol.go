@@ -28,12 +28,20 @@ type Host interface {
 	// Reroute takes a URL in the body that the client must follow. If it is on the server's
 	// own origin, it returns one that leads there through the proxy, which also an observed client gets.
 	Reroute(location string) string
+	// Waker returns a function that has the exchange ask its [Herald] for news. That function is safe on any goroutine, and never blocks.
+	Waker() func()
+	// CanOutlast reports whether the response can stay open after the server has ended it.
+	CanOutlast() bool
 }
 
 // Conversation is a protocol's side of one exchange. Its methods are called in the order of the traffic.
 type Conversation interface {
 	// Headers returns those to set on the request, whatever its body.
 	Headers() []header.Field
+	// MaySubscribe reports whether the headers announce a POST for a stream on which the client only listens.
+	MaySubscribe() bool
+	// Listen takes an admitted GET for an event stream.
+	Listen() Instruction
 	// Request decides on a body that is not empty.
 	Request(body Body) Instruction
 	// Refuse denies a request unread.
@@ -78,6 +86,10 @@ type Expectation struct {
 	Messages, Reply bool
 	// Preview says that the body decides whether the calls can be repeated.
 	Preview bool
+	// Herald is set for a stream that also carries toolpin's own messages.
+	Herald Herald
+	// StandsIn says that the server has refused that stream, and that the client gets one all the same.
+	StandsIn bool
 }
 
 // Refusal is a denial of a request as a whole.
@@ -113,6 +125,8 @@ type Reply struct {
 	Headers []header.Field
 	// HoldsReplay says that the body has a stored result, which in a batch may lie beside denials.
 	HoldsReplay bool
+	// IsEvents says that it is no denial or replay, and that the body is a whole stream of toolpin's own events.
+	IsEvents bool
 }
 
 // Output gathers what one chunk of a response releases.

@@ -31,6 +31,9 @@ func (x *inspection) requestHeaders(end bool) (in Instruction) {
 		// If only trailers follow, Envoy may forward the request without asking again.
 		in = x.admit()
 	}
+	if admitted := end && in.Reply == nil && in.Call == nil; admitted && x.listens {
+		in = x.talk.Listen()
+	}
 	if in.Reply == nil {
 		x.editHeaders(&in)
 	}
@@ -51,7 +54,7 @@ func (x *inspection) admit() Instruction {
 }
 
 func (x *inspection) editHeaders(in *Instruction) {
-	in.Remove = policy.KeyHeaders(x.headers)
+	in.Remove = append(in.Remove, policy.KeyHeaders(x.headers)...)
 	for _, h := range x.headers {
 		if isToolpins(h.Name) && !slices.Contains(in.Remove, h.Name) {
 			in.Remove = append(in.Remove, h.Name)

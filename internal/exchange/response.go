@@ -52,6 +52,10 @@ func (x *inspection) responseHeaders(headers header.List, end, unsent bool) Inst
 		x.talk.Leave(true)
 		return Instruction{}
 	}
+	x.herald = h.Herald
+	if h.StandsIn {
+		return x.standIn()
+	}
 	if d := x.response.choose(coding(headers)); d != nil {
 		return x.refuseResponse(d)
 	}
@@ -101,9 +105,14 @@ func (x *inspection) responseBody(chunk []byte, end bool) ([]byte, error) {
 		x.response.giveUp(d)
 		x.holding.set(&x.holding.response, 0)
 	}
+	if end && x.herald != nil && x.response.framing == events && x.herald.Outlasts() {
+		x.response.unread, end = true, false
+	}
 	if end {
 		x.response.end()
 		x.talk.Leave(true)
+	} else if x.hasNews() {
+		x.herald.Tell(&x.response.out)
 	}
 	out := x.response.out.take()
 	if !end && x.response.framing == events {

@@ -19,6 +19,10 @@ func (v *Visit) Decide(requests ...*Request) (stopper *Call) {
 		if d == nil {
 			d = batch[i].diagnose(batch[i].check(nil))
 		}
+		if batch[i].awaitFirstList(d) {
+			batch[i] = v.newPlan(r)
+			d = batch[i].check(nil)
+		}
 		batch[i].conclude(d)
 	}
 	commit{v, batch}.run()

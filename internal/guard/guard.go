@@ -13,6 +13,7 @@ package guard
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"toolpin/config"
@@ -36,6 +37,8 @@ type Guard struct {
 	// unsealed knows the values that observed servers have sent in the clear, and listed what lists have lately hidden.
 	unsealed pii.Memory
 	listed   recent
+	// showcases holds a *showcase by server.
+	showcases sync.Map
 }
 
 // Parts is what a guard runs on.
@@ -49,6 +52,8 @@ type Parts struct {
 	Journal     *journal.Journal
 	Telemetry   *telemetry.Telemetry
 	Log         *slog.Logger
+	// List may be nil.
+	List Lister
 	// AssumeApproved is for where no server is ever listed. On one that the lock file does not name, every tool then counts as approved, with any arguments.
 	AssumeApproved bool
 }

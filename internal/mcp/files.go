@@ -74,6 +74,9 @@ func (k checker) checkFiles(reply *wire.Edit, c *session.Call) (d *decision.Deni
 			d = cmp.Or(d, k.checkRead(f, value))
 		}
 	}
+	if entries != nil && !reply.Patch.Empty() {
+		shortenTTL(reply)
+	}
 	if scope := reply.Result.Get("cacheScope"); entries != nil && scope.Exists() && k.visit.ListsDifferByCaller() {
 		reply.Patch.Replace(scope, `"private"`)
 	}

@@ -45,6 +45,12 @@ func (k checker) filterLists(reply *wire.Edit, c *session.Call) (d *decision.Den
 		page := guard.Page{Kind: pinning.Instructions, Method: wire.Initialize, Entries: reply.Result.Get("instructions"), Requested: greeted}
 		d = cmp.Or(d, k.visit.Visible(&page, &reply.Patch))
 	}
+	if altered := !reply.Patch.Empty(); altered {
+		shortenTTL(reply)
+	}
+	if greeted {
+		promiseChanges(reply)
+	}
 	if scope := reply.Result.Get("cacheScope"); listed && scope.Exists() && scope.Text() != "private" && k.visit.ListsDifferByCaller() {
 		reply.Patch.Replace(scope, `"private"`)
 	}
@@ -59,7 +65,11 @@ func (k checker) filterDefinitions(reply *wire.Edit, c *session.Call, page guard
 	if page.Requested && page.Entries.IsSet() && page.Entries.Kind() != strictjson.Array {
 		return decision.BadResponse("the list of " + string(page.Kind) + "s is not an array")
 	}
-	return k.visit.Visible(&page, &reply.Patch)
+	d := k.visit.Visible(&page, &reply.Patch)
+	if d == nil && page.Requested && page.Cursor == "" {
+		k.noteList(page.Kind)
+	}
+	return d
 }
 
 func (k checker) filterResources(reply *wire.Edit, list strictjson.Value, key, method string) {

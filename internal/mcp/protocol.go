@@ -22,12 +22,13 @@ import (
 // Protocol is safe for concurrent use.
 type Protocol struct {
 	sessions    *session.Table
+	audiences   *audiences
 	listChanged func(server string)
 }
 
 // New returns a protocol that keeps its sessions in s, and tells listChanged when a server says that its definitions have.
 func New(s store.Store, listChanged func(server string)) *Protocol {
-	return &Protocol{session.NewTable(s), listChanged}
+	return &Protocol{session.NewTable(s), &audiences{shown: session.NewShown(s), heralds: map[session.Audience]map[*herald]bool{}}, listChanged}
 }
 
 // Awaits implements [exchange.Protocol].
@@ -37,8 +38,8 @@ func (p *Protocol) Awaits(from, until time.Time) bool { return p.sessions.Awaits
 func (p *Protocol) Begin(v *guard.Visit, headers header.List, host exchange.Host) exchange.Conversation {
 	t := &conversation{visit: v, headers: headers, host: host}
 	t.sealer = sealer{visit: v, stream: &t.stream}
-	t.checker = checker{v, &t.stream, &t.sealer, p.listChanged}
-	t.stream = p.sessions.Open(v, headers, t.sealer.openEventID(headers.Get(lastEventHeader)))
+	t.checker = checker{v, &t.stream, &t.sealer, p.audiences, p.listChanged}
+	t.stream = p.sessions.Open(v, headers, t.sealer.openEventID(serversEventID(headers)))
 	return t
 }
 
@@ -52,6 +53,8 @@ type conversation struct {
 	stream  session.Stream
 	sealer  sealer
 	checker checker
+	// herald is nil unless the request asks for a stream on which the client hears of changes.
+	herald *herald
 
 	// isRPC says that the request's body is JSON-RPC, and isBatch that it is an array.
 	isRPC, isBatch bool
@@ -65,7 +68,7 @@ type conversation struct {
 
 // Headers gives the server its own event id back, if the client has a sealed one.
 func (t *conversation) Headers() []header.Field {
-	sent := t.headers.Get(lastEventHeader)
+	sent := serversEventID(t.headers)
 	if id := t.sealer.openEventID(sent); id != sent {
 		return []header.Field{{Name: lastEventHeader, Value: id}}
 	}
@@ -73,8 +76,12 @@ func (t *conversation) Headers() []header.Field {
 }
 
 func (t *conversation) Leave(whole bool)  { t.stream.Leave(whole) }
-func (t *conversation) Close()            { t.stream.Close() }
 func (t *conversation) EndsSession() bool { return t.stream.EndsSession() }
+
+func (t *conversation) Close() {
+	t.herald.close()
+	t.stream.Close()
+}
 
 func (t *conversation) Awaited() (last *guard.Call) {
 	for _, c := range t.stream.Awaited() {

@@ -17,6 +17,7 @@ type checker struct {
 	visit       *guard.Visit
 	stream      *session.Stream
 	sealer      *sealer
+	audiences   *audiences
 	listChanged func(server string)
 }
 

@@ -14,6 +14,7 @@ import (
 	"toolpin/internal/mcp/session"
 	"toolpin/internal/mcp/wire"
 	"toolpin/internal/strictjson"
+	"toolpin/pinning"
 )
 
 func (t *conversation) Request(body exchange.Body) exchange.Instruction {
@@ -85,6 +86,9 @@ func (t *conversation) forward(body exchange.Body, root strictjson.Value, envelo
 		if e.Method == wire.Cancelled {
 			t.stream.Cancel(e.Params.Get("requestId"))
 		}
+		if e.Method == wire.Listen && !t.isBatch {
+			t.subscribe(&e.Message)
+		}
 		t.stream.Forward(e.call)
 		e.finish()
 		if e.Changed() {
@@ -146,6 +150,9 @@ func (t *conversation) denyBatch(envelopes []envelope, stopper *guard.Call) exch
 	why := wire.Denial{Denial: new(decision.Denial)}
 	if stopper.Verdict != decision.Replayed {
 		why = wire.DenialOf(stopper.Denial)
+	}
+	if why.Reason == decision.ToolUnlisted {
+		t.askToList(pinning.Kind(stopper.Kind))
 	}
 	in := t.answer(stopper, why, replies)
 	if in.Reply != nil {

@@ -24,7 +24,13 @@ func (t *conversation) Respond(status int, headers header.List, unsent bool) exc
 		inSession := t.stream.InSession() || wire.QueryNamesSession(t.headers.Get(":path"))
 		t.httpError = &wire.HTTPError{Status: status, Headers: headers, InSession: inSession}
 	}
-	return exchange.Expectation{Messages: t.isRPC, Reply: t.expectsReply(), Preview: t.httpError != nil && t.httpError.MayPrecedeDispatch()}
+	e := exchange.Expectation{Messages: t.isRPC, Reply: t.expectsReply(), Preview: t.httpError != nil && t.httpError.MayPrecedeDispatch()}
+	if t.herald != nil && t.herald.respond(status, headers) {
+		e.Herald, e.StandsIn = t.herald, t.herald.standsIn
+	} else {
+		t.herald = nil
+	}
+	return e
 }
 
 func (t *conversation) expectsReply() bool {
@@ -91,6 +97,9 @@ func (t *conversation) Event(event *sse.Event, out *exchange.Output) *decision.D
 		for id := range event.IDs {
 			t.stream.NoteEvent(id)
 		}
+		if t.herald != nil {
+			t.herald.hasEventID = true
+		}
 	}
 	t.sealer.begin(out.Len() + len(event.Raw))
 	t.sealer.fields(event)
@@ -123,6 +132,8 @@ func (t *conversation) emitMessages(event *sse.Event, out *exchange.Output) {
 	var messages []string
 	changed := true
 	switch {
+	case fault == nil && heard && t.herald != nil:
+		messages, changed = t.inspectListened(root)
 	case fault == nil:
 		messages, changed = t.inspect(root, heard)
 	case heard:
@@ -139,6 +150,16 @@ func (t *conversation) emitMessages(event *sse.Event, out *exchange.Output) {
 		out.Emit(event.WithData([]byte(messages[0])))
 		emitEvents(out, messages[1:])
 	}
+}
+
+// inspectListened is [conversation.inspect] for a stream that has a herald.
+func (t *conversation) inspectListened(sent strictjson.Value) (messages []string, changed bool) {
+	root := t.herald.intercept(sent)
+	if !root.Exists() {
+		return nil, true
+	}
+	messages, changed = t.inspect(root, true)
+	return messages, changed || root != sent
 }
 
 func emitEvents(out *exchange.Output, messages []string) {
@@ -173,6 +194,7 @@ func (t *conversation) openEndpoint(event *sse.Event, out *exchange.Output) *dec
 	if err := t.stream.OpenEndpoint(endpoint); err != nil {
 		return decision.Unavailable(err)
 	}
+	t.herald.join(endpointStream)
 	out.Emit([]byte(strings.ReplaceAll(string(event.Raw), sent, location)))
 	return nil
 }

@@ -22,10 +22,11 @@ import (
 // Core is toolpin without its listeners and files: the guard, what it runs on, and what drives it.
 type Core struct {
 	guard.Parts
-	Guard     *guard.Guard
-	Exchanges *exchange.Tracker
-	Operators *operator.Directory
-	Syncer    *discovery.Syncer
+	Guard       *guard.Guard
+	Exchanges   *exchange.Tracker
+	Operators   *operator.Directory
+	Syncer      *discovery.Syncer
+	FirstLister *discovery.FirstLister
 }
 
 // NewCore loads the state in a store, and starts with this config. It gives the journal its pins.
@@ -47,7 +48,9 @@ func NewCore(ctx context.Context, snapshot *guard.Snapshot, db *store.DB, j *jou
 		return nil, err
 	}
 	c.followReplicas()
+	c.List = c.listFirst
 	c.Guard, c.Syncer = guard.New(snapshot, c.Parts), discovery.NewSyncer(c.observeSync, c.Log)
+	c.FirstLister = discovery.NewFirstLister(c.Syncer, c.Log)
 	c.Exchanges = exchange.NewTracker(c.Guard, mcp.New(db, c.Syncer.Poke), c.Telemetry)
 	c.addGauges()
 	return c, nil

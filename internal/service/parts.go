@@ -52,6 +52,10 @@ func (s *Service) openCore(ctx context.Context) error {
 		return err
 	}
 	s.onStop(always(s.core.Syncer.Close))
+	s.onStop(always(s.core.FirstLister.Close))
+	if proxy := s.options.Proxy; proxy != nil {
+		s.core.FirstLister.Locate(proxy.Server, proxy.Upstream)
+	}
 	s.core.Pins.Recall(drift)
 	s.use(first)
 	s.trust.mender = s.core.Recall(s.options.State.Audit())

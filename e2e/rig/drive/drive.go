@@ -21,13 +21,15 @@ const (
 
 // A Step is one thing for a client to do.
 type Step struct {
-	// Op is connect, close, list, call, prompts, prompt or read. A TypeScript client also takes authorize and redeem.
+	// Op is connect, close, list, call, prompts, prompt or read. Or it is followed, for the list that the last list_changed caused. A TypeScript client also takes authorize and redeem.
 	Op string `json:"op"`
 
 	URL string `json:"url,omitempty"`
 	// Revision selects the transport and the kind of handshake. Within a kind, the server selects.
 	Revision string `json:"revision,omitempty"`
 	Elicits  bool   `json:"elicits,omitempty"`
+	// Follows has the client list its tools again on each list_changed.
+	Follows bool `json:"follows,omitempty"`
 
 	// Callback is where a sign-in is to end. authorize answers with the page to show the user, and
 	// redeem takes the URL at which they arrived. Later sessions with that server carry the token.

@@ -8,7 +8,7 @@ const modules = v1
   : ["client"];
 const sdk = Object.assign({}, ...(await Promise.all(modules.map((name) => import(`@modelcontextprotocol/${name}`)))));
 
-let client, transport, step, answer;
+let client, transport, step, answer, followed;
 
 // accounts holds what OAuth has given the client, by the server's URL.
 const accounts = new Map();
@@ -32,13 +32,14 @@ function newAccount(callback) {
 }
 
 const operations = {
-  async connect({ url, revision, elicits }) {
+  async connect({ url, revision, elicits, follows }) {
     await operations.close();
     client = new sdk.Client(
       { name: "driver", version: "1" },
       {
         capabilities: elicits ? { elicitation: { form: {} } } : {},
         versionNegotiation: { mode: revision >= "2026-07-28" ? "auto" : "legacy" },
+        listChanged: follows && { tools: { debounceMs: 0, onChanged: (_error, tools) => (followed = tools) } },
       },
     );
     if (elicits) {
@@ -66,6 +67,7 @@ const operations = {
   },
   close: () => client?.close(),
   list: ({ resume }) => client.listTools(undefined, { resumptionToken: resume }),
+  followed: () => ({ tools: followed }),
   prompts: () => client.listPrompts(),
   prompt: ({ name }) => client.getPrompt({ name }),
   read: ({ name }) => client.readResource({ uri: name }),

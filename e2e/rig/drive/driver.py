@@ -20,6 +20,7 @@ class Driver:
 
     def __init__(self) -> None:
         self.connection = AsyncExitStack()
+        self.followed: dict[str, Any] = {}
 
     async def elicit(self, _context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
         self.asked.append(params.message)
@@ -28,21 +29,40 @@ class Driver:
     async def progress(self, *_report: object) -> None:
         """Having this callback makes the client ask for progress."""
 
-    async def connect(self, url: str, revision: str, elicits: bool) -> dict[str, Any]:
+    async def relist(self) -> None:
+        self.followed = (await self.client.list_tools()).model_dump(mode="json", by_alias=True, exclude_none=True)
+
+    async def hear(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self.tasks.start_soon(self.relist)
+
+    async def follow(self, subscription: Any) -> None:
+        async for _event in subscription:
+            await self.relist()
+
+    async def connect(self, url: str, revision: str, elicits: bool, follows: bool) -> dict[str, Any]:
         await self.connection.aclose()
         client = Client(
             sse_client(url) if revision == "2024-11-05" else url,
             mode="auto" if revision >= "2026-07-28" else "legacy",
+            message_handler=self.hear if follows and revision < "2026-07-28" else None,
             elicitation_callback=self.elicit if elicits else None,
             elicitation_capabilities=types.ElicitationCapability(form=types.FormElicitationCapability()),
         )
         self.client = await self.connection.enter_async_context(client)
+        if follows:
+            self.tasks = await self.connection.enter_async_context(anyio.create_task_group())
+        if follows and revision >= "2026-07-28":
+            subscription = await self.connection.enter_async_context(self.client.listen(tools_list_changed=True))
+            self.tasks.start_soon(self.follow, subscription)
         return {"instructions": self.client.instructions}
 
     async def perform(self, step: dict[str, Any]) -> Any:
         match step["op"]:
             case "connect":
-                return await self.connect(step["url"], step["revision"], step.get("elicits", False))
+                return await self.connect(step["url"], step["revision"], step.get("elicits", False), step.get("follows", False))
+            case "followed":
+                return self.followed
             case "close":
                 return await self.connection.aclose()
             case "list":

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,7 +17,8 @@ import (
 
 // goClient takes steps with the Go SDK's client, in this process.
 type goClient struct {
-	session *mcp.ClientSession
+	session  *mcp.ClientSession
+	followed atomic.Pointer[mcp.ListToolsResult]
 
 	mu    sync.Mutex
 	user  json.RawMessage
@@ -68,6 +70,8 @@ func (c *goClient) perform(ctx context.Context, s Step) (any, error) {
 		return c.connect(ctx, s)
 	case "list":
 		return c.session.ListTools(ctx, nil)
+	case "followed":
+		return c.followed.Load(), nil
 	case "prompts":
 		return c.session.ListPrompts(ctx, nil)
 	case "prompt":
@@ -90,6 +94,9 @@ func (c *goClient) connect(ctx context.Context, s Step) (_ any, err error) {
 	if s.Elicits {
 		options.ElicitationHandler = c.elicit
 	}
+	if s.Follows {
+		options.ToolListChangedHandler = c.follow
+	}
 	var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: s.URL}
 	if s.Revision == Oldest {
 		transport = &mcp.SSEClientTransport{Endpoint: s.URL}
@@ -99,6 +106,13 @@ func (c *goClient) connect(ctx context.Context, s Step) (_ any, err error) {
 		return nil, err
 	}
 	return map[string]string{"instructions": c.session.InitializeResult().Instructions}, nil
+}
+
+func (c *goClient) follow(_ context.Context, r *mcp.ToolListChangedRequest) {
+	go func() {
+		list, _ := r.Session.ListTools(context.Background(), nil)
+		c.followed.Store(list)
+	}()
 }
 
 func (c *goClient) close() {
