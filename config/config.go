@@ -188,6 +188,7 @@ func (c *Config) check(p *Problems) {
 		c.checkPolicy(s, p)
 	}
 	c.checkDataClasses(p)
+	c.checkBoundTo(p)
 }
 
 func (s *Server) check(p *Problems) {

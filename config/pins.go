@@ -2,7 +2,9 @@ package config
 
 import (
 	"errors"
+	"maps"
 	"regexp"
+	"slices"
 )
 
 // Pins says where approvals come from, besides operators and first use.
@@ -12,13 +14,28 @@ type Pins struct {
 	LockFile Path `yaml:"lockFile"`
 	// The classes of change that keep an approval.
 	Accept []string `yaml:"accept" enum:"whitespace,icons,narrowed"`
+	// What an approval is bound to, besides the server's image. A new `version` of the server, or a change to a tool's contract, then puts pins up for review.
+	BoundTo []string `yaml:"boundTo" enum:"version,contract"`
+}
+
+// What `boundTo` can list.
+const (
+	ToVersion  = "version"
+	ToContract = "contract"
+)
+
+func (c *Config) checkBoundTo(p *Problems) {
+	hasVersion := func(s *Server) bool { return s.Version != "" }
+	if slices.Contains(c.Pins.BoundTo, ToVersion) && !slices.ContainsFunc(slices.Collect(maps.Values(c.Servers)), hasVersion) {
+		p.add(c.Pins.At("boundTo"), "give a server its version", "approvals are bound to the version, but no server has one")
+	}
 }
 
 // Release says which build of a server runs.
 type Release struct {
 	// The server's image, by digest. A new one puts its pins up for review.
 	Image Image `yaml:"image"`
-	// The server's version, which approvals record.
+	// The server's version, which approvals record. Under `pins.boundTo`, a new one puts its pins up for review.
 	Version string `yaml:"version"`
 }
 

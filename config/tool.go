@@ -157,10 +157,8 @@ func (s *Server) withDefault(t *Tool) *Tool {
 
 // Digest identifies what the contract demands of a call. Layout, limits, validation and the drift posture do not count.
 func (c *Contract) Digest() string {
-	terms := *c
-	terms.Budgets, terms.OnDrift, terms.Validation = Budgets{}, "", Validation{}
 	sum := sha256.New()
-	writeTerms(sum, reflect.ValueOf(&terms))
+	writeTerms(sum, reflect.ValueOf(c.demands()))
 	return fmt.Sprintf("tc1:%x", sum.Sum(nil))
 }
 

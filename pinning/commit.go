@@ -105,7 +105,9 @@ func (r *roster) inTurn(ctx context.Context, work func() error) error {
 
 // Flush saves what was seen while the store was down, and what is due of each [Presence]. With nothing to save it does not touch the store.
 func (r *Registry) Flush(ctx context.Context) error {
-	return together(r.all(), func(r *roster) error { return errors.Join(r.catchUp(ctx), r.flush(ctx), r.flushRegisters(ctx)) })
+	return together(r.all(), func(r *roster) error {
+		return errors.Join(r.catchUp(ctx), r.flush(ctx), r.flushRegisters(ctx), r.flushTerms(ctx))
+	})
 }
 
 func (r *roster) flush(ctx context.Context) error {
@@ -178,7 +180,7 @@ func (r *roster) commit(ctx context.Context, d *delta) error {
 			continue
 		}
 		pins = append(pins, pin)
-		put(key.storeKey(), codec.MustMarshal(storedPin{storedFormat, *pin}))
+		put(key.storeKey(), codec.MustMarshal(storedPin{Format: storedFormat, HasSetups: true, Pin: *pin}))
 	}
 	for _, b := range d.advanced {
 		put(b.storeKey(), codec.MustMarshal(storedBaseline{storedFormat, b}))

@@ -13,44 +13,42 @@ var (
 	ErrNoPin = errors.New("no such pin")
 	// ErrNotObserved says that toolpin does not hold the definition with that digest.
 	ErrNotObserved = errors.New("toolpin does not hold a definition with that digest")
-	// ErrImageUnnamed says that the server has an image, and the approval names none.
-	ErrImageUnnamed = errors.New("an approval is for one image of the server, and this names none")
-	// ErrImageOnly says that a rejection would fall on a good definition, and outlast the image that it was meant for.
-	ErrImageOnly = errors.New("only the server's image is new, and it stays unapproved until someone approves it; " +
-		"put the last image back in the config, or stop the tools with `toolpin block` or `toolpin pins revoke`")
+	// ErrSetupUnnamed says that approvals are bound to a setup, and this one names none.
+	ErrSetupUnnamed = errors.New("an approval is for the image, version or contract that its review showed, and this names none")
+	// ErrImageOnly says that a rejection would fall on a good definition, and outlast the setup that it was meant for.
+	ErrImageOnly = errors.New("only the server's image is new, or its version or the tool's contract, and that stays unapproved until someone approves it; " +
+		"put the last one back in the config, or stop the tools with `toolpin block` or `toolpin pins revoke`")
 )
 
 // Approve approves one version. It returns [ErrNotObserved] unless that exact
 // definition is held, so that nobody approves what they cannot have been shown.
-// Approvals add up, unless replace retires the others. A digest says nothing of an
-// image, so where the server has one, it returns [ErrImageUnnamed].
+// Approvals add up, unless replace retires the others. A digest says nothing of a
+// [Setup], so where approvals are bound to one, it returns [ErrSetupUnnamed].
 func (r *Registry) Approve(ctx context.Context, key Key, seen Digest, replace bool, by Decision) (*Pin, error) {
 	return r.decideOne(ctx, key, func(d *delta) error {
-		if d.settings.image(key.Server) != "" {
-			return fmt.Errorf("%w; name the one that you reviewed with --image, as `toolpin pins diff` shows", ErrImageUnnamed)
+		var flags []string
+		for name := range d.settings.setup(key).Parts {
+			flags = append(flags, "--"+name)
+		}
+		if flags != nil {
+			return fmt.Errorf("%w; name what you reviewed with %s, as `toolpin pins diff` shows", ErrSetupUnnamed, strings.Join(flags, " and "))
 		}
 		return d.approve(key, seen, replace, by)
 	})
 }
 
-// ApproveFor is [Registry.Approve] that fails unless the server still has the image of the [Diff] that was read.
-func (r *Registry) ApproveFor(ctx context.Context, key Key, seen Digest, image string, replace bool, by Decision) (*Pin, error) {
+// ApproveFor is [Registry.Approve] that fails unless the config still has the setup of the [Diff] that was read.
+func (r *Registry) ApproveFor(ctx context.Context, key Key, seen Digest, setup Setup, replace bool, by Decision) (*Pin, error) {
 	return r.decideOne(ctx, key, func(d *delta) error {
-		switch running := d.settings.image(key.Server); {
-		case sameImage(running, image):
-			return d.approve(key, seen, replace, by)
-		case running == "":
-			return fmt.Errorf("%w: the config gives server %q no image; review it again, and approve without --image", ErrSetChanged, key.Server)
-		case image != "" && !strings.Contains(image, "sha256:"):
-			return fmt.Errorf("the image %q has no digest; give the one that `toolpin pins diff` shows", image)
-		default:
-			return fmt.Errorf("%w: the image of server %q is now %q; review it again", ErrSetChanged, key.Server, running)
+		if err := setup.check(d.settings.setup(key), key.Server); err != nil {
+			return err
 		}
+		return d.approve(key, seen, replace, by)
 	})
 }
 
 // Reject refuses one version. The pin works again once the server lists an approved one.
-// It returns [ErrImageOnly] for a version that awaits review only for a new image.
+// It returns [ErrImageOnly] for a version that awaits review only for a new setup.
 func (r *Registry) Reject(ctx context.Context, key Key, seen Digest, by Decision) (*Pin, error) {
 	return r.decideOne(ctx, key, func(d *delta) error { return d.reject(key, seen, by) })
 }
@@ -138,7 +136,7 @@ func (d *delta) decide(c Change, edit func(pin, view *Pin, by Decision)) {
 func (p *Pin) rule(v *Version, ruling Ruling, by Decision) {
 	p.put(Version{Digest: v.Digest, Ruling: ruling, Definition: v.Definition, Flag: v.Flag, FirstSeen: v.FirstSeen, Decision: by})
 	if ruling == Accepted {
-		p.approveImage(by.Image)
+		p.approveSetup(&by)
 	}
 }
 
@@ -147,7 +145,7 @@ func (p *Pin) retireAllBut(keep Digest, view *Pin, by Decision) {
 	if view.Approves(p.Served) {
 		p.Served = keep
 	}
-	p.Images = nil
+	p.clearSetups()
 	p.Versions = slices.DeleteFunc(p.Versions, func(v Version) bool { return view.Approves(v.Digest) || v.isFirstUse() && v.Digest != p.Served })
 	for _, v := range view.Versions {
 		if v.Locked && v.Digest != keep {

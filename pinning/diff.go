@@ -5,7 +5,6 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
 	"toolpin/internal/vary"
 )
@@ -17,9 +16,9 @@ type Diff struct {
 	// From is empty if no version is approved.
 	From Digest `json:"from,omitempty"`
 	To   Digest `json:"to"`
-	// Image is the one that an approval would be for.
-	Image string `json:"image,omitempty"`
-	// ImageOnly says that nothing else awaits review, so there is nothing to reject.
+	// Setup is what an approval would be for.
+	Setup
+	// ImageOnly says that nothing but the setup awaits review, so there is nothing to reject.
 	ImageOnly bool `json:"imageOnly,omitempty"`
 	// Changes covers everything that changed the digest.
 	Changes []Difference `json:"changes"`
@@ -31,8 +30,8 @@ type Diff struct {
 
 // Diff compares the version with this digest, or else the one to review.
 func (r *Registry) Diff(key Key, digest Digest) (Diff, error) {
-	// The image is read first, so that it is never newer than the pin.
-	image := r.roster(key.Server).image()
+	// The settings are read first, so that the setup is never newer than the pin.
+	settings := r.roster(key.Server).inForce()
 	pin, err := r.Find(key)
 	if err != nil {
 		return Diff{}, err
@@ -44,16 +43,14 @@ func (r *Registry) Diff(key Key, digest Digest) (Diff, error) {
 	from := pin.last((*Version).isReviewed)
 	if to.Basis != "" {
 		from = pin.Version(to.Basis)
-	} else if to.Ruling == Accepted && (digest == "" || pin.NewImage != "") {
+	} else if to.Ruling == Accepted && (digest == "" || !pin.NewSetup.IsZero()) {
 		from = to
 	}
 	d := newDiff(key, pin.State(), from, to)
 	d.Varies = pin.suggestVariations(to)
-	d.Image, d.ImageOnly = image, pin.awaitsImage(to)
-	if pin.NewImage != "" && from != nil {
-		d.Changes = append(d.Changes, Difference{
-			Path: "image", Sentence: newImage, Class: Other, Before: printable.Line(from.Decision.Image), After: printable.Line(pin.NewImage),
-		})
+	d.Setup, d.ImageOnly = settings.setup(key), pin.awaitsImage(to)
+	if from != nil {
+		d.Changes = append(d.Changes, settings.setupChanges(pin, from)...)
 	}
 	return d, nil
 }
@@ -77,8 +74,3 @@ func readable(kind Kind, definition strictjson.Value) string {
 	}
 	return indented(canonical(kind, definition)) + "\n"
 }
-
-const newImage = "the server runs a new image"
-
-// IsImage reports whether the change is of the server's image, and so holds no text from the server.
-func (d *Difference) IsImage() bool { return d.Sentence == newImage }

@@ -12,7 +12,7 @@ import (
 
 // Lock returns the approvals of these servers, or of all, and a warning for each
 // sort of thing that it leaves out. A lock file counts as reviewed, so it has
-// nothing that only pins.accept approved, and no image that a pin was not approved for.
+// nothing that only pins.accept approved, and no setup that a pin was not approved for.
 func (r *Registry) Lock(servers ...string) (lock *Lock, warnings []string) {
 	r.switching.RLock()
 	pins, settings := r.pinsOf(servers...), r.settings
@@ -35,10 +35,19 @@ func (r *Registry) Lock(servers ...string) (lock *Lock, warnings []string) {
 		for _, why := range lock.take(pin) {
 			note(pin, "left out, "+why)
 		}
-		// A lock file with no image approves the pin under any, and that is no review of this one.
-		if lock.pins[pin.Key] != nil && !pin.isFor(settings.image(pin.Server)) && settings.Lock.release(pin.Server).Image == "" {
+		if lock.pins[pin.Key] == nil {
+			continue
+		}
+		setup, release := settings.setup(pin.Key), lock.release(pin.Server)
+		lock.bindContract(pin.Key, setup.Contract, settings.terms(pin.Key))
+		// A lock file with no image or version approves the pin under any, and that is no review of this one.
+		switch loaded := settings.Lock.release(pin.Server); {
+		case loaded.Image == "" && !imageBinding.isMet(pin, setup.Image):
 			lock.addServer(pin.Server, config.Release{})
 			note(pin, "the image is left out, so the file holds for any; not reviewed for it")
+		case loaded.Version == "" && !versionBinding.isMet(pin, setup.Version):
+			lock.addServer(pin.Server, config.Release{Image: release.Image})
+			note(pin, "the version is left out, so the file holds for any; not reviewed for it")
 		}
 	}
 	for _, heading := range slices.Sorted(maps.Keys(notes)) {
@@ -52,8 +61,11 @@ func (l *Lock) take(pin *Pin) (reasons []string) {
 	switch {
 	case pin.Revoked:
 		return []string{"revoked"}
-	case pin.NewImage != "":
-		return []string{"awaiting review for a new image"}
+	case !pin.NewSetup.IsZero():
+		for name := range pin.NewSetup.Parts {
+			reasons = append(reasons, "awaiting review for a new "+name)
+		}
+		return reasons
 	}
 	for _, v := range pin.Versions {
 		switch {

@@ -82,12 +82,12 @@ func TestApprovalIsForTheImageShown(t *testing.T) {
 		shown, err := r.Diff(crm("a"), "")
 		must(t, err)
 		r.Use(running(next))
-		if _, err = r.ApproveFor(t.Context(), crm("a"), shown.To, shown.Image, false, ann); !errors.Is(err, ErrSetChanged) {
+		if _, err = r.ApproveFor(t.Context(), crm("a"), shown.To, shown.Setup, false, ann); !errors.Is(err, ErrSetChanged) {
 			t.Fatal(err)
 		}
 	}
 	r.want("a=drifted")
-	_, err := r.ApproveFor(t.Context(), crm("a"), digest(a2), string(image2), false, ann)
+	_, err := r.ApproveFor(t.Context(), crm("a"), digest(a2), Setup{Image: string(image2)}, false, ann)
 	must(t, err)
 	r.want("a=approved")
 }

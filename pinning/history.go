@@ -10,7 +10,6 @@ import (
 const (
 	maxHistory   = 32
 	maxSentences = 8
-	maxImages    = 16
 )
 
 // Change is one change to a pin, for the journal.
@@ -53,12 +52,6 @@ func (p *Pin) remember(c *Change) {
 		e.Changes = append(e.Changes, printable.Clip(d.Sentence, 256))
 	}
 	p.History = appendLast(p.History, e, maxHistory)
-}
-
-func (p *Pin) approveImage(image string) {
-	if image != "" && !slices.Contains(p.Images, image) {
-		p.Images = appendLast(p.Images, image, maxImages)
-	}
 }
 
 // appendLast returns a new slice with the last limit elements, since readers share the old one.

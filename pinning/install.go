@@ -88,7 +88,7 @@ func (r *roster) withdraw(lost map[string]bool) {
 				pin.Versions[i] = v.unreviewed()
 			}
 		}
-		pin.Images = nil
+		pin.clearSetups()
 		unsaved := old.unsaved
 		if old.saved.isContested() {
 			unsaved = append([]*observation{{Change: r.settings.keeping(pin, old.saved.Observed())}}, unsaved...)

@@ -173,7 +173,7 @@ func (o *observer) grant(s *Sighting, v *Version, view *Pin, twice bool, change 
 // acceptable returns a reviewed version from which the entry differs only in the accepted classes.
 // Versions that pins.accept approved are no basis, so small steps cannot add up.
 func (o *observer) acceptable(s *Sighting, view *Pin) (Digest, []Difference) {
-	if len(o.settings.Accept) == 0 || view.Revoked || view.NewImage != "" || o.holds(s) || s.IsVariant() {
+	if len(o.settings.Accept) == 0 || view.Revoked || !view.NewSetup.IsZero() || o.holds(s) || s.IsVariant() {
 		return "", nil
 	}
 	dependants := map[Digest]int{}

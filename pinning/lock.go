@@ -89,6 +89,15 @@ func (l *Lock) add(key Key, digest Digest, definition strictjson.Value) {
 	}
 }
 
+// bindContract makes a pin's entries hold for one contract. An empty digest changes nothing.
+func (l *Lock) bindContract(key Key, digest, terms string) {
+	for i := range l.pins[key] {
+		if by := &l.pins[key][i].Decision; digest != "" {
+			by.Contract, by.terms = digest, terms
+		}
+	}
+}
+
 func (l *Lock) all() map[Key][]Version {
 	if l == nil {
 		return nil

@@ -2,6 +2,7 @@ package pinning
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,7 +28,7 @@ func (l *Lock) Bytes() []byte {
 	for _, key := range l.keys() {
 		for _, v := range l.pins[key] {
 			pins[key.Server] = append(pins[key.Server],
-				fmt.Sprintf(`{"kind":%q,"name":%s,"digest":%q,"definition":%s}`, key.Kind, strictjson.Quote(key.Name), v.Digest, v.Definition))
+				fmt.Sprintf(`{"kind":%q,"name":%s,"digest":%q,"definition":%s%s}`, key.Kind, strictjson.Quote(key.Name), v.Digest, v.Definition, contractMember(&v.Decision)))
 		}
 	}
 	var servers []string
@@ -43,6 +44,13 @@ func (l *Lock) Bytes() []byte {
 	// Not [indented], by which one definition could change the layout of all the others.
 	file := reparse(fmt.Sprintf(`{"lockVersion":%d,"servers":{%s}}`, lockFormat, strings.Join(servers, ",")))
 	return []byte(printable.Text(string(appendReadable(nil, file, 0))) + "\n")
+}
+
+func contractMember(by *Decision) string {
+	if by.Contract == "" {
+		return ""
+	}
+	return fmt.Sprintf(`,"contract":{"digest":%s,"terms":%s}`, strictjson.Quote(by.Contract), cmp.Or(by.terms, "{}"))
 }
 
 // ReadLock reads and checks a lock file. Its error is a [config.Problems].
@@ -116,7 +124,7 @@ func (l *Lock) readServer(name string, server strictjson.Value) error {
 }
 
 func (l *Lock) readPin(server string, pin strictjson.Value) error {
-	known := fields{"kind": strictjson.String, "name": strictjson.String, "digest": strictjson.String, "definition": strictjson.Absent}
+	known := fields{"kind": strictjson.String, "name": strictjson.String, "digest": strictjson.String, "definition": strictjson.Absent, "contract": strictjson.Object}
 	if err := checkFields(pin, known, "kind", "name", "digest", "definition"); err != nil {
 		return err
 	}
@@ -136,6 +144,21 @@ func (l *Lock) readPin(server string, pin strictjson.Value) error {
 		return fmt.Errorf("its definition has the digest %s, not the one in the file; undo the edit, or write the file again with `toolpin pins lock`", digest)
 	}
 	l.add(key, digest, definition)
+	return l.readContract(key, pin.Get("contract"))
+}
+
+func (l *Lock) readContract(key Key, contract strictjson.Value) error {
+	if !contract.Exists() {
+		return nil
+	}
+	if err := checkFields(contract, fields{"digest": strictjson.String, "terms": strictjson.Object}, "digest", "terms"); err != nil {
+		return fmt.Errorf("contract: %w", err)
+	}
+	digest := strings.Clone(contract.Get("digest").Text())
+	if slices.ContainsFunc(l.pins[key], func(v Version) bool { return v.Decision.Contract != "" && v.Decision.Contract != digest }) {
+		return errors.New("its entries name different contracts; write the file again with `toolpin pins lock`")
+	}
+	l.bindContract(key, digest, string(strictjson.AppendCanonical(nil, contract.Get("terms"))))
 	return nil
 }
 

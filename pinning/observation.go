@@ -47,7 +47,7 @@ func (o *observation) apply(before *Pin) *Pin {
 			pin.remove(o.displaces)
 		}
 		if o.version.isReviewed() {
-			pin.approveImage(o.version.Decision.Image)
+			pin.approveSetup(&o.version.Decision)
 		}
 	}
 	if o.revokes && (learnt || o.version == nil) {

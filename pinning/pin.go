@@ -60,10 +60,14 @@ type Pin struct {
 	// Served is the digest last served. It is missing from Versions if too many await review.
 	Served  Digest `json:"served"`
 	Revoked bool   `json:"revoked,omitempty"`
-	// Images lists the last images that the pin was approved for.
-	Images []string `json:"images,omitempty"`
-	// NewImage is the server's image, if the pin's approvals are all for others. It is never stored.
-	NewImage string `json:"newImage,omitempty"`
+	// Images, ServerVersions and Contracts list the last values of each part of a [Setup] that the pin was approved for.
+	Images         []string `json:"images,omitempty"`
+	ServerVersions []string `json:"serverVersions,omitempty"`
+	Contracts      []string `json:"contracts,omitempty"`
+	// Terms is the last of those contracts as JSON, for a review to compare with. It is empty if there are none, or they are not known.
+	Terms string `json:"terms,omitempty"`
+	// NewSetup holds the parts of the config's setup for which the pin has no approval. It is never stored.
+	NewSetup Setup `json:"-"`
 	// Forgotten is when an operator last forgot the pin. No baseline approves it after that.
 	Forgotten time.Time `json:"forgotten,omitzero"`
 	// History holds the last changes, oldest first.
@@ -79,7 +83,7 @@ func (p *Pin) State() State {
 		return Unlisted
 	}
 	served := p.Version(p.Served)
-	awaitsReview := served == nil || p.Newest(Unreviewed) != nil || p.NewImage != "" && served.Ruling == Accepted
+	awaitsReview := served == nil || p.Newest(Unreviewed) != nil || !p.NewSetup.IsZero() && served.Ruling == Accepted
 	switch {
 	case p.Revoked:
 		return Rejected

@@ -17,7 +17,7 @@ type Approvals struct {
 	Refused []ReviewItem `json:"refused"`
 }
 
-// ApproveFrom approves a lock's definitions, each server's in one step, for the lock's image, and for
+// ApproveFrom approves a lock's definitions, each server's in one step, for the lock's setup, and for
 // the one that runs if that has been approved. Earlier approvals stay, so the release causes no denial.
 func (r *Registry) ApproveFrom(ctx context.Context, lock *Lock, by Decision) (Approvals, error) {
 	r.joining.Lock()
@@ -54,7 +54,7 @@ func (r *Registry) ApproveFrom(ctx context.Context, lock *Lock, by Decision) (Ap
 }
 
 func (d *delta) approveLock(lock *Lock, keys []Key, by Decision) (result Approvals) {
-	vouched := d.vouchedImage()
+	vouched := d.vouchedSetup()
 	for _, key := range keys {
 		if key.Server != d.server {
 			continue
@@ -66,45 +66,58 @@ func (d *delta) approveLock(lock *Lock, keys []Key, by Decision) (result Approva
 	return result
 }
 
-// vouchedImage returns the server's image if any approval is for it, and otherwise "".
-func (d *delta) vouchedImage() string {
-	running := d.settings.image(d.server)
+// vouchedSetup returns each part of the server's own setup that any approval is for.
+func (d *delta) vouchedSetup() (vouched Setup) {
+	running := d.settings.setup(Key{Server: d.server})
 	for _, s := range d.slots {
-		if s.view.Newest(Accepted) != nil && s.view.NewImage == "" {
-			return running
+		for _, b := range bindings {
+			if s.view.Newest(Accepted) != nil && b.of(s.view.NewSetup) == "" {
+				*b.in(&vouched) = b.of(running)
+			}
 		}
 	}
-	return ""
+	return vouched
 }
 
-func (d *delta) approveAhead(key Key, v Version, vouched string, by Decision, result *Approvals) {
-	facts, item, running := d.facts(key), ReviewItem{Key: key, Digest: v.Digest}, d.settings.image(key.Server)
-	held := facts.Version(v.Digest)
-	// A file that names no image says nothing for one that awaits review.
-	view := d.view(key)
-	unnamed := v.Decision.Image == "" && (vouched != running || view != nil && view.NewImage != "")
-	by.Image, by.Version = cmp.Or(v.Decision.Image, by.Image, running), cmp.Or(v.Decision.Version, by.Version)
+func (d *delta) approveAhead(key Key, v Version, vouched Setup, by Decision, result *Approvals) {
+	facts, item, named, running := d.facts(key), ReviewItem{Key: key, Digest: v.Digest}, v.Decision.named(), d.settings.setup(key)
+	held, awaited := facts.Version(v.Digest), cmp.Or(d.view(key), &Pin{}).NewSetup
+	// A tool's contract is its own, so no other pin needs to vouch for it.
+	vouched.Contract = running.Contract
+	// A file that does not name a part of the setup says nothing for one that awaits review.
+	isSilent := func(b *binding) bool {
+		return b.of(named) == "" && (b.of(vouched) != b.of(running) || b.of(awaited) != "")
+	}
+	by.Image, by.Version, by.Contract, by.terms = cmp.Or(named.Image, by.Image), cmp.Or(named.Version, by.Version), named.Contract, v.Decision.terms
+	by = d.settings.stamp(key, by)
+	isNews := func(b *binding) bool {
+		return d.settings.binds(b) && !isSilent(b) && !b.isMet(facts, b.of(by.setup(key.Kind)))
+	}
 	switch {
 	case facts != nil && facts.Revoked || held.ruling() == Refused:
 		result.Refused = append(result.Refused, item)
 		return
-	case held.isReviewed() && !d.settings.disowns(key, held) && (unnamed || facts.isFor(by.Image)):
+	case held.isReviewed() && !d.settings.disowns(key, held) && !slices.ContainsFunc(bindings, isNews):
 		result.Unchanged++
 		return
 	case held != nil:
 		v.FirstSeen, v.Definition = held.FirstSeen, cmp.Or(held.Definition, v.Definition)
 	}
 	result.Approved = append(result.Approved, item)
-	d.decide(Change{Key: key, Action: "approve", Digest: v.Digest, Decision: by}, func(pin, view *Pin, by Decision) {
-		// The new build may answer before the config names it. A running image that awaits review still does.
-		if view == nil || view.NewImage == "" {
-			pin.approveImage(vouched)
-		}
-		images := pin.Images
+	d.decide(Change{Key: key, Action: "approve", Digest: v.Digest, Decision: by}, func(pin, _ *Pin, by Decision) {
+		before := *pin
 		pin.Served = cmp.Or(pin.Served, v.Digest)
 		pin.rule(&v, Accepted, by)
-		if unnamed {
-			pin.Images = images
+		for _, b := range bindings {
+			if isSilent(b) {
+				*b.approved(pin) = *b.approved(&before)
+			} else if b.of(awaited) == "" && b.of(vouched) != "" {
+				// The new build may answer before the config names it. A running one that awaits review still does.
+				*b.approved(pin) = b.with(b.with(*b.approved(&before), b.of(vouched), b.remembered), b.of(by.setup(key.Kind)), max(b.remembered, 2))
+			}
+		}
+		if isSilent(contractBinding) {
+			pin.Terms = before.Terms
 		}
 	})
 }

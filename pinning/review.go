@@ -16,10 +16,10 @@ var ErrSetChanged = errors.New("what awaits review has changed")
 // ReviewSet is everything that awaits review on one server.
 type ReviewSet struct {
 	Server string `json:"server"`
-	// Digest covers every item and the server's image.
+	// Digest covers every item, and the setup of each.
 	Digest Digest `json:"digest"`
-	// Image is the one that an approval would be for.
-	Image string       `json:"image,omitempty"`
+	// Setup is what an approval would be for, but for each tool's own contract.
+	Setup
 	Items []ReviewItem `json:"items"`
 }
 
@@ -34,7 +34,7 @@ type ReviewItem struct {
 // Review returns what awaits review on a server. Revoked pins are no part of it.
 func (r *Registry) Review(server string) ReviewSet {
 	pins, settings := r.roster(server).pins()
-	set := ReviewSet{Server: server, Image: settings.image(server), Items: []ReviewItem{}}
+	set := ReviewSet{Server: server, Setup: settings.setup(Key{Server: server}), Items: []ReviewItem{}}
 	for _, pin := range pins {
 		for _, v := range pin.Versions {
 			if !pin.Revoked && (v.Ruling == Unreviewed || pin.awaitsImage(&v)) {
@@ -42,14 +42,20 @@ func (r *Registry) Review(server string) ReviewSet {
 			}
 		}
 	}
-	sum := sha256.Sum256(codec.MustMarshal([]any{server, set.Image, set.Items}))
+	covered := []any{server, set.Image, set.Items}
+	if len(settings.BoundTo) > 0 {
+		for _, item := range set.Items {
+			covered = append(covered, settings.setup(item.Key))
+		}
+	}
+	sum := sha256.Sum256(codec.MustMarshal(covered))
 	set.Digest = Digest("tps1:" + hex.EncodeToString(sum[:]))
 	return set
 }
 
-// awaitsImage reports whether an approved version is up for review because the server has a new image.
+// awaitsImage reports whether an approved version is up for review because the config has a new setup.
 func (p *Pin) awaitsImage(v *Version) bool {
-	return v.Ruling == Accepted && p.NewImage != "" && v.Digest == p.Served
+	return v.Ruling == Accepted && !p.NewSetup.IsZero() && v.Digest == p.Served
 }
 
 // ApproveAll approves a server's [ReviewSet] in one step, and returns the items
@@ -64,7 +70,7 @@ func (r *Registry) ApproveAll(ctx context.Context, server string, seen Digest, b
 }
 
 // RejectAll is [Registry.ApproveAll] for a rejection. It leaves the items of which only
-// the image is new, and returns [ErrImageOnly] if there are no others.
+// the setup is new, and returns [ErrImageOnly] if there are no others.
 func (r *Registry) RejectAll(ctx context.Context, server string, seen Digest, by Decision) ([]ReviewItem, error) {
 	var left error
 	rejected, err := r.decideAll(ctx, server, seen, func(d *delta, item ReviewItem) (bool, error) {

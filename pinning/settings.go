@@ -2,8 +2,6 @@ package pinning
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 	"sync"
 
 	"toolpin/config"
@@ -15,11 +13,13 @@ type Settings struct {
 	Lock *Lock
 	// Accept lists the classes of change that keep an approval. Only Whitespace, Icons and Narrowed count.
 	Accept []Class
+	// BoundTo lists what approvals are bound to, besides the image.
+	BoundTo []string
 	// Releases holds each server's image and version.
 	Releases map[string]config.Release
 	// Synced holds the servers whose baseline only sync can open.
 	Synced map[string]bool
-	// Servers holds each server's config, for the `varies` of its tools.
+	// Servers holds each server's config, for the `varies` and the terms of its tools.
 	Servers map[string]*config.Server
 	// PinsPerServer is only for the message about a name that has no pin.
 	PinsPerServer int
@@ -29,7 +29,7 @@ type Settings struct {
 
 // SettingsOf returns a config's settings, with its lock file read and checked.
 func SettingsOf(c *config.Config) (s Settings, err error) {
-	s = Settings{Releases: map[string]config.Release{}, Synced: map[string]bool{}, Servers: c.Servers, PinsPerServer: c.Limits.PinsPerServer}
+	s = Settings{Releases: map[string]config.Release{}, Synced: map[string]bool{}, BoundTo: c.Pins.BoundTo, Servers: c.Servers, PinsPerServer: c.Limits.PinsPerServer}
 	for name, server := range c.Servers {
 		s.Releases[name], s.Synced[name] = server.Release, server.Sync != nil
 	}
@@ -83,19 +83,18 @@ func (r *roster) use(s *Settings) {
 	r.revision.Add(1)
 }
 
-func (r *roster) image() string {
+func (r *roster) inForce() *Settings {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.settings.image(r.server)
+	return r.settings
 }
-
-func (s *Settings) image(server string) string { return string(s.Releases[server].Image) }
 
 // stamp completes a decision with what it was made under.
 func (s *Settings) stamp(key Key, d Decision) Decision {
-	d.Image, d.Version = cmp.Or(d.Image, s.image(key.Server)), cmp.Or(d.Version, s.Releases[key.Server].Version)
-	if d.Contract == "" && s.Contract != nil {
-		d.Contract = s.Contract(key)
+	release := s.Releases[key.Server]
+	d.Image, d.Version = cmp.Or(d.Image, string(release.Image)), cmp.Or(d.Version, release.Version)
+	if d.Contract == "" {
+		d.Contract, d.terms = s.contract(key), s.terms(key)
 	}
 	if d.At.IsZero() {
 		d.At = now()
@@ -105,13 +104,13 @@ func (s *Settings) stamp(key Key, d Decision) Decision {
 
 // view lays the settings over a pin's stored facts, which may be nil.
 func (s *Settings) view(key Key, facts *Pin) *Pin {
-	locked, image := s.Lock.all()[key], s.image(key.Server)
+	locked := s.Lock.all()[key]
 	if locked == nil && facts.isForgotten() {
 		return nil
 	}
 	disowned := facts.last(func(v *Version) bool { return s.disowns(key, v) }) != nil
 	varies := s.variations(key)
-	if locked == nil && !disowned && (facts == nil || varies == nil) && facts.last(isConditional) == nil && (facts == nil || facts.isFor(image)) {
+	if locked == nil && !disowned && (facts == nil || varies == nil) && facts.last(isConditional) == nil && s.newSetup(facts).IsZero() {
 		return facts
 	}
 	pin := facts.edited(key)
@@ -125,11 +124,7 @@ func (s *Settings) view(key Key, facts *Pin) *Pin {
 	if varies != nil {
 		pin.layVariations(varies)
 	}
-	lockImage := string(s.Lock.release(key.Server).Image)
-	lockHolds := pin.last(func(v *Version) bool { return v.Locked }) != nil && (lockImage == "" || sameImage(lockImage, image))
-	if !lockHolds && !pin.isFor(image) {
-		pin.NewImage = image
-	}
+	pin.NewSetup = s.newSetup(pin)
 	return pin
 }
 
@@ -146,21 +141,11 @@ func (p *Pin) leaveToLock() {
 		}
 	}
 	if p.last((*Version).isReviewed) == nil {
-		p.Images = nil
+		p.clearSetups()
 	}
 }
 
 func isConditional(v *Version) bool { return v.Ruling == byLock || v.Basis != "" }
-
-// isFor reports whether an image leaves the pin nothing to review.
-func (p *Pin) isFor(image string) bool {
-	return image == "" || p.Newest(Accepted) == nil || slices.ContainsFunc(p.Images, func(known string) bool { return sameImage(known, image) })
-}
-
-// sameImage compares digests, so that a move to a mirror is no new image.
-func sameImage(a, b string) bool {
-	return a[strings.LastIndexByte(a, '@')+1:] == b[strings.LastIndexByte(b, '@')+1:]
-}
 
 func (p *Pin) layOver(locked Version) {
 	p.Served = cmp.Or(p.Served, locked.Digest)

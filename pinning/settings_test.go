@@ -36,7 +36,7 @@ func TestSettingsOfAConfig(t *testing.T) {
 	must(t, err)
 	s, err := SettingsOf(c)
 	must(t, err)
-	if !s.Lock.names("crm") || s.Accept[0] != Icons || s.image("crm") != string(image1) || !s.Synced["crm"] {
+	if !s.Lock.names("crm") || s.Accept[0] != Icons || s.setup(crm("a")).Image != string(image1) || !s.Synced["crm"] {
 		t.Fatalf("%+v", s)
 	}
 	for _, image := range []config.Image{"crm:1.0", "crm", "", "crm@sha256:abc", image1 + " "} {
@@ -263,10 +263,10 @@ func TestNoApprovalFallsOnAnImageThatWasNotReviewed(t *testing.T) {
 	set := r.Review("crm")
 	r.Use(running(image2))
 	for _, text := range []string{a2, b1} {
-		if _, err := r.Approve(t.Context(), keyOfTool(text), digest(text), false, ann); !errors.Is(err, ErrImageUnnamed) {
+		if _, err := r.Approve(t.Context(), keyOfTool(text), digest(text), false, ann); !errors.Is(err, ErrSetupUnnamed) {
 			t.Errorf("with no image: %v", err)
 		}
-		if _, err := r.ApproveFor(t.Context(), keyOfTool(text), digest(text), set.Image, false, ann); !errors.Is(err, ErrSetChanged) {
+		if _, err := r.ApproveFor(t.Context(), keyOfTool(text), digest(text), set.Setup, false, ann); !errors.Is(err, ErrSetChanged) {
 			t.Errorf("with the last image: %v", err)
 		}
 	}

@@ -22,6 +22,8 @@ const storedFormat = 1
 
 type storedPin struct {
 	Format int `json:"format"`
+	// HasSetups is false where the pin lists only the images that it was approved for.
+	HasSetups bool `json:"hasSetups,omitempty"`
 	Pin
 }
 
@@ -49,6 +51,9 @@ func decodePin(e store.Entry) (*Pin, error) {
 	}
 	// The decoder leaves spare capacity, which thousands of pins would keep.
 	stored.Versions, stored.History = slices.Clone(stored.Versions), slices.Clone(stored.History)
+	if !stored.HasSetups {
+		stored.deriveSetups()
+	}
 	return &stored.Pin, stored.rehash()
 }
 

@@ -16,6 +16,12 @@ func settingsOf(t testing.TB, top, server string) Settings {
 	must(t, err)
 	s, err := SettingsOf(c)
 	must(t, err)
+	s.Contract = func(key Key) string {
+		if settings := c.Servers[key.Server].Tool(key.Name); settings != nil && key.Kind == Tool {
+			return settings.Digest()
+		}
+		return ""
+	}
 	return s
 }
 

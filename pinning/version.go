@@ -42,6 +42,9 @@ type Decision struct {
 	Image    string `json:"image,omitempty"`
 	Version  string `json:"version,omitempty"`
 	Contract string `json:"contract,omitempty"`
+
+	// terms spells out Contract, on its way to [Pin.Terms].
+	terms string
 }
 
 // IsReviewable reports whether the version is held and awaits a ruling. A nil Version is not.

@@ -71,8 +71,12 @@ func pinsApproveCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&r.Replace, "replace", false, "retire the pin's other approved definitions")
 	cmd.Flags().String("from", "", "approve a lock `file`'s definitions, ahead of their release")
 	cmd.Flags().String("image", "", "the server's `image` that you reviewed, from pins diff; required if the config gives one")
+	cmd.Flags().StringVar(&r.Version, "version", "", "the server's `version` that you reviewed; required if pins.boundTo lists it")
+	cmd.Flags().StringVar(&r.Contract, "contract", "", "the `digest` of the contract that you reviewed; required if pins.boundTo lists it")
 	cmd.MarkFlagsMutuallyExclusive("all", "replace", "from")
-	cmd.MarkFlagsMutuallyExclusive("all", "image", "from")
+	for _, part := range []string{"image", "version", "contract"} {
+		cmd.MarkFlagsMutuallyExclusive("all", part, "from")
+	}
 	cmd.MarkFlagsMutuallyExclusive("digest", "from")
 	return cmd
 }

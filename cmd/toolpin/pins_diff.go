@@ -54,8 +54,8 @@ func pinsDiffCommand() *cobra.Command {
 // approveCommand returns the shell command that approves exactly what a diff shows, on the toolpin that cmd asked.
 func approveCommand(cmd *cobra.Command, d *pinning.Diff) string {
 	names, flags := []string{d.Server, d.Name}, []string{"--digest", string(d.To)}
-	if d.Image != "" {
-		flags = append(flags, "--image", d.Image)
+	for name, value := range d.Parts {
+		flags = append(flags, "--"+name, value)
 	}
 	flags = append(flags, givenFlags(cmd, "kind", "state", "admin")...)
 	words := slices.Concat(names, flags)

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,8 +58,11 @@ type PinDecision struct {
 	// Replace retires the other approved definitions.
 	Replace bool `json:"replace,omitempty"`
 	// Image is the image that the review showed, or "" for none. An approval fails under any other, and needs it where the server has one.
-	Image  *string `json:"image,omitempty"`
-	Reason string  `json:"reason,omitempty"`
+	Image *string `json:"image,omitempty"`
+	// Version and Contract are the review's too, where pins.boundTo lists them.
+	Version  string `json:"version,omitempty"`
+	Contract string `json:"contract,omitempty"`
+	Reason   string `json:"reason,omitempty"`
 }
 
 var errNothingToSync = errors.New("no such server has a sync section in the config")
@@ -115,7 +119,10 @@ func (r *request) outline(pin *pinning.Pin) Pin {
 	} else if tool := server.Tool(pin.Name); tool != nil && pin.Kind == pinning.Tool {
 		p.Class, p.Flags = tool.PermissionClass, r.Undeclared(pin)
 	}
-	for _, flag := range [][2]string{{"hidden", pin.Flag()}, {"new image", pin.NewImage}, {"needs review", pin.Obstacle()}, {"varies matches nothing", strings.Join(pin.IdleVariations(), ", ")}} {
+	for name, value := range pin.NewSetup.Parts {
+		p.Flags = append(p.Flags, "new "+name+": "+value)
+	}
+	for _, flag := range [][2]string{{"hidden", pin.Flag()}, {"needs review", pin.Obstacle()}, {"varies matches nothing", strings.Join(pin.IdleVariations(), ", ")}} {
 		if flag[1] != "" {
 			p.Flags = append(p.Flags, flag[0]+": "+flag[1])
 		}
@@ -156,8 +163,9 @@ func (r *request) approvePin(d PinDecision) (Pin, error) {
 	if d.Digest == "" {
 		return Pin{}, errNoDigest
 	}
-	if d.Image != nil {
-		return r.decided(r.Pins.ApproveFor(r.ctx, d.Key, d.Digest, *d.Image, d.Replace, r.decision(d.Reason)))
+	setup := pinning.Setup{Image: *cmp.Or(d.Image, new("")), Version: d.Version, Contract: d.Contract}
+	if d.Image != nil || !setup.IsZero() {
+		return r.decided(r.Pins.ApproveFor(r.ctx, d.Key, d.Digest, setup, d.Replace, r.decision(d.Reason)))
 	}
 	return r.decided(r.Pins.Approve(r.ctx, d.Key, d.Digest, d.Replace, r.decision(d.Reason)))
 }

@@ -181,6 +181,10 @@ func (v *Visit) pin(key pinning.Key) *pinning.Pin {
 }
 
 func (s *server) posture(pin *pinning.Pin) config.Posture {
+	// The approved contract cannot stand in for the config's, so any other posture would let a loosened one take effect.
+	if pin.NewSetup.Contract != "" {
+		return config.DenyDrift
+	}
 	if pin.Kind == pinning.Tool {
 		return s.Posture(pin.Name)
 	}
@@ -197,8 +201,11 @@ func (s *server) checkPin(kind pinning.Kind, pin *pinning.Pin) *decision.Denial 
 			return nil
 		}
 		changed := "definition"
-		if pin.NewImage != "" {
-			changed = "server image"
+		for name := range pin.NewSetup.Parts {
+			changed = name
+			if name != config.ToContract {
+				changed = "server " + name
+			}
 		}
 		return decision.Deny(decision.ToolDrifted, "This %s's %s changed after it was approved, so it is unavailable until an operator approves the change. Do not retry; tell the user, or do without it.", kind, changed)
 	case pinning.Pending:

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -126,6 +127,9 @@ func (p *plan) checkPin() (config.Pos, *decision.Denial) {
 	}
 	if d := v.server.checkPin(pinning.Kind(p.target.Kind), p.pin); d != nil {
 		return v.server.At("onDrift"), d
+	}
+	if !v.guard.parts.AssumeApproved && v.pins.AwaitsContract(p.pin) {
+		return v.Pins.At("boundTo"), decision.Unavailable(errors.New("the call began under a contract that is not approved"))
 	}
 	if health := v.guard.parts.Store.Health(); health.Stale && !p.pin.Locked() {
 		return v.Store.At("maxStale"), decision.Unavailable(fmt.Errorf("pins are older than store.maxStale: %w", health.Err))

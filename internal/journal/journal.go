@@ -21,6 +21,7 @@ type Journal struct {
 	// NoteDrift, if set, sees each change to a pin before the audit log and the store do, since both can fail.
 	NoteDrift func([]pinning.Change)
 
+	setups   awaitedSetups
 	recorded recordedStates
 	// announced holds the keys of the pins whose change was announced and then refused by the audit log.
 	// The journal is offered that change until the log takes it, and people hear of it once.

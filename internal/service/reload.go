@@ -112,13 +112,10 @@ func storeSettings(section *config.Store) *config.Store {
 }
 
 func (s *Service) use(next *settings) {
-	var before *config.Config
-	if last := s.settings.Swap(next); last != nil {
-		before = last.Config
-	}
+	s.settings.Store(next)
 	s.core.Journal.Notifier.Use(next.webhooks)
 	s.core.Guard.Use(next.Snapshot)
-	s.core.Journal.ImagesChanged(before, next.Config)
+	s.core.Journal.SetupsChanged(next.Config)
 	s.core.Syncer.Configure(next.Config)
 	if s.options.Proxy != nil {
 		s.warnIfUnregistered(next.Config, s.options.Proxy.Server)

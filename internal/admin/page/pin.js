@@ -24,7 +24,7 @@ export async function pinDetail(key) {
     label,
     key: shortcut,
     async run(reason) {
-      const pin = await call(`pins/${verb}`, { ...key, digest: review.to, image: review.image ?? "", reason });
+      const pin = await call(`pins/${verb}`, { ...key, digest: review.to, image: review.image ?? "", version: review.version, contract: review.contract, reason });
       return `${key.name} is ${pin.state}${awaits(pin) ? ": another definition awaits review" : ""}`;
     },
   });

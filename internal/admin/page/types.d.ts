@@ -22,6 +22,8 @@ export type Review = Key & {
   from?: string;
   to: string;
   image?: string;
+  version?: string;
+  contract?: string;
   imageOnly?: boolean;
   varies?: { path: string; pattern: string }[];
   changes: Change[];
@@ -67,7 +69,7 @@ export type AuditRecord = Caller & {
   count?: number;
 };
 
-type Ruling = { in: Key & { digest: string; image: string; reason: string }; out: Row };
+type Ruling = { in: Key & { digest: string; image: string; version?: string; contract?: string; reason: string }; out: Row };
 type SetRuling = { in: { server: string; digest: string; reason: string }; out: Key[] };
 type Target = { id: string; reason?: string };
 
