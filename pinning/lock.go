@@ -91,10 +91,12 @@ func (l *Lock) add(key Key, digest Digest, definition strictjson.Value) {
 
 // bindContract makes a pin's entries hold for one contract. An empty digest changes nothing.
 func (l *Lock) bindContract(key Key, digest, terms string) {
+	if digest == "" {
+		return
+	}
 	for i := range l.pins[key] {
-		if by := &l.pins[key][i].Decision; digest != "" {
-			by.Contract, by.terms = digest, terms
-		}
+		by := &l.pins[key][i].Decision
+		by.Contract, by.terms = digest, terms
 	}
 }
 

@@ -171,7 +171,8 @@ func (m *measurer) words(re *syntax.Regexp, t tally) tally {
 	case syntax.OpQuest, syntax.OpRepeat:
 		least, most := repeats(re)
 		for i := range most {
-			if next := m.words(re.Sub[0], t); i < least {
+			next := m.words(re.Sub[0], t)
+			if i < least {
 				t = next
 			} else {
 				t = t.or(next)

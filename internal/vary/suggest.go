@@ -145,7 +145,8 @@ func spanPattern(texts []string) string {
 	}
 	// What follows ends the match, which could otherwise run on into the next word.
 	end := "$"
-	if next, _ := utf8.DecodeRuneInString(after); after != "" {
+	if after != "" {
+		next, _ := utf8.DecodeRuneInString(after)
 		end = regexp.QuoteMeta(string(next))
 	}
 	return start + shapeOf(middles) + end
