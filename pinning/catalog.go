@@ -54,7 +54,7 @@ func (c *Catalog) addAppsOf(tool *Pin) {
 		}
 		for _, uri := range resource.AppsOf(v.Parse()) {
 			c.apps[resource.Key(uri)] = true
-			c.vouched[uri] = c.vouched[uri] || v.isFirstUse() && tool.NewImage == ""
+			c.vouched[uri] = c.vouched[uri] || v.isFirstUse() && tool.NewSetup.IsZero()
 		}
 	}
 }

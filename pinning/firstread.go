@@ -40,7 +40,7 @@ func (o *observer) awaitsBaseline(kind Kind) bool {
 // Its entry in a list must come with the baseline, or a server could add a policy to an app that had none.
 func (o *observer) onlyFillsIn(s *Sighting, view *Pin) bool {
 	others := slices.DeleteFunc(slices.Clone(view.Versions), func(v Version) bool { return v.Digest == s.Digest })
-	if view.Revoked || view.NewImage != "" || slices.ContainsFunc(others, func(v Version) bool { return !v.isFirstUse() }) {
+	if view.Revoked || !view.NewSetup.IsZero() || slices.ContainsFunc(others, func(v Version) bool { return !v.isFirstUse() }) {
 		return false
 	}
 	for _, part := range appParts {
