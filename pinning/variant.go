@@ -63,7 +63,7 @@ func (s *Sighting) resolve(l *Listing, pin *Pin) {
 }
 
 // IsVariant reports whether the entry differs from the version that Digest names, as `varies` allows.
-func (s *Sighting) IsVariant() bool { return s.Digest != s.own }
+func (s *Sighting) IsVariant() bool { return s.own != "" && s.Digest != s.own }
 
 func (s *slot) keepVariant(seen *Sighting) {
 	if seen.IsVariant() {
