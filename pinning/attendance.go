@@ -103,8 +103,11 @@ func (a *attendance) absorb(e store.Entry) {
 	}
 }
 
-// dueRegisters returns the registers that say more of a pin than the store's do, by store key.
-func (r *roster) dueRegisters() map[string][]byte {
+// A registrar saves a roster's registers.
+type registrar struct{ *roster }
+
+// due returns the registers that say more of a pin than the store's do, by store key.
+func (r registrar) due() map[string][]byte {
 	a := &r.attendance
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -157,14 +160,14 @@ func (g *register) prune(pinOf func(name string) *Pin) {
 	})
 }
 
-// saveRegisters writes those that are due, where the store has room. The caller has the turn.
+// save writes those that are due, where the store has room. The caller has the turn.
 // One that loses to another replica's write stays due.
-func (r *roster) saveRegisters(ctx context.Context) error {
-	if err := r.fetch(ctx, slices.Collect(maps.Keys(r.dueRegisters()))); err != nil {
+func (r registrar) save(ctx context.Context) error {
+	if err := r.fetch(ctx, slices.Collect(maps.Keys(r.due()))); err != nil {
 		return err
 	}
 	var tx store.Tx
-	for key, value := range r.dueRegisters() {
+	for key, value := range r.due() {
 		tx.Writes = append(tx.Writes, store.Write{Key: key, Value: value, Conditional: true, Version: r.marks[key].version})
 	}
 	if len(tx.Writes) == 0 || !r.store.Room().Fits(tx.Size()) {
@@ -183,9 +186,9 @@ func (r *roster) saveRegisters(ctx context.Context) error {
 	return nil
 }
 
-func (r *roster) flushRegisters(ctx context.Context) error {
-	if len(r.dueRegisters()) == 0 {
+func (r registrar) flush(ctx context.Context) error {
+	if len(r.due()) == 0 {
 		return nil
 	}
-	return r.inTurn(ctx, func() error { return r.saveRegisters(ctx) })
+	return r.inTurn(ctx, func() error { return r.save(ctx) })
 }

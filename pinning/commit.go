@@ -106,7 +106,7 @@ func (r *roster) inTurn(ctx context.Context, work func() error) error {
 // Flush saves what was seen while the store was down, and what is due of each [Presence]. With nothing to save it does not touch the store.
 func (r *Registry) Flush(ctx context.Context) error {
 	return together(r.all(), func(r *roster) error {
-		return errors.Join(r.catchUp(ctx), r.flush(ctx), r.flushRegisters(ctx), r.flushTerms(ctx))
+		return errors.Join(r.catchUp(ctx), r.flush(ctx), registrar{r}.flush(ctx), r.flushTerms(ctx))
 	})
 }
 

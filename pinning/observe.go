@@ -237,7 +237,7 @@ func (r *roster) saveListing(ctx context.Context, l *Listing, sightings []Sighti
 		sightings[i].Pin = r.slot(l.key(&sightings[i])).view
 	}
 	r.attendance.note(l, sightings)
-	_ = r.saveRegisters(ctx)
+	_ = registrar{r}.save(ctx)
 	return nil
 }
 

@@ -70,7 +70,7 @@ func (r *roster) sight(l *Listing, entry strictjson.Value) (s Sighting, routine 
 	} else if known := held.variant.Load(); known != nil && known.text == entry.Raw() {
 		s.own, s.Digest, s.resolved = known.own, known.counts, s.Pin
 	} else {
-		s.own = r.digestOf(key, s.Pin, entry)
+		s.own = r.spellings.digestOf(key, s.Pin, entry)
 		s.Digest = s.own
 		s.resolve(l, s.Pin)
 		held.keepVariant(&s)
@@ -79,13 +79,13 @@ func (r *roster) sight(l *Listing, entry strictjson.Value) (s Sighting, routine 
 }
 
 // digestOf hashes an entry, unless it is a spelling that is known.
-func (r *roster) digestOf(key Key, pin *Pin, entry strictjson.Value) Digest {
-	if digest := r.spellings.find(key, entry.Raw()); digest != "" {
+func (s *spellings) digestOf(key Key, pin *Pin, entry strictjson.Value) Digest {
+	if digest := s.find(key, entry.Raw()); digest != "" {
 		return digest
 	}
 	digest := DigestOf(key.Kind, entry)
 	if pin.Approves(digest) && len(entry.Raw()) <= 2*len(pin.Version(digest).Definition) {
-		r.spellings.keep(pin.Key, entry.Raw(), digest)
+		s.keep(pin.Key, entry.Raw(), digest)
 	}
 	return digest
 }
