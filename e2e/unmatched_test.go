@@ -23,6 +23,7 @@ func TestRuleThatARenameLeavesBehindShowsEverywhere(t *testing.T) {
 	contains(t, metrics, `toolpin_unmatched_settings{name="printEnv",server="crm",setting="deny"} 1`)
 
 	lock, _ := reviewLock(t, server)
+	contains(t, p.Try("pins", "approve", "--from", lock).Stderr, `warning: on crm, deny rule "printEnv"`)
 	checked := rig.Command(t, nil, "check", "--config", rig.WriteFile(t, t.TempDir(), "toolpin.yaml", rig.Config("pins: {lockFile: "+lock+"}", rules)))
 	equal(t, "check's exit status", checked.Status, 0)
 	contains(t, checked.Stdout, `warning: on crm, deny rule "printEnv"`, "toolpin.yaml:5", fault)

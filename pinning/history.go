@@ -17,6 +17,7 @@ type Change struct {
 	Key
 	// Action is "baseline", "observe", "accept", "approve", "reject", "revoke" or "forget".
 	// "evict" drops a pending pin or a version's text, at the limit that Flag names.
+	// "dismiss" drops a version that awaited review and is no longer served.
 	// "keep" brings back drift or a rejection that an import took from the store.
 	// "abandon" follows a change that was journalled and that the store did not confirm.
 	Action   string

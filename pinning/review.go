@@ -6,7 +6,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 
+	"toolpin/config"
 	"toolpin/internal/codec"
 )
 
@@ -29,6 +31,8 @@ type ReviewItem struct {
 	Digest Digest `json:"digest"`
 	// Flag is set if the definition is not held. Such a version can only be rejected.
 	Flag string `json:"flag,omitempty"`
+	// Unserved says that the server has replaced the definition, or has stopped listing its name.
+	Unserved bool `json:"noLongerServed,omitempty"`
 }
 
 // Review returns what awaits review on a server. Revoked pins are no part of it.
@@ -38,7 +42,7 @@ func (r *Registry) Review(server string) ReviewSet {
 	for _, pin := range pins {
 		for _, v := range pin.Versions {
 			if !pin.Revoked && (v.Ruling == Unreviewed || pin.awaitsImage(&v)) {
-				set.Items = append(set.Items, ReviewItem{pin.Key, v.Digest, v.Flag})
+				set.Items = append(set.Items, ReviewItem{pin.Key, v.Digest, v.Flag, r.IsUnserved(pin, v.Digest)})
 			}
 		}
 	}
@@ -53,6 +57,12 @@ func (r *Registry) Review(server string) ReviewSet {
 	return set
 }
 
+// IsUnserved reports whether the server has replaced a version, or has stopped listing its name.
+func (r *Registry) IsUnserved(pin *Pin, digest Digest) bool {
+	presence := r.Presence(pin.Key)
+	return presence.Gone || presence.IsReplaced(digest) && digest != pin.Served
+}
+
 // awaitsImage reports whether an approved version is up for review because the config has a new setup.
 func (p *Pin) awaitsImage(v *Version) bool {
 	return v.Ruling == Accepted && !p.NewSetup.IsZero() && v.Digest == p.Served
@@ -60,9 +70,17 @@ func (p *Pin) awaitsImage(v *Version) bool {
 
 // ApproveAll approves a server's [ReviewSet] in one step, and returns the items
 // that it approved. It returns [ErrSetChanged] unless the set has the digest seen.
-func (r *Registry) ApproveAll(ctx context.Context, server string, seen Digest, by Decision) ([]ReviewItem, error) {
-	return r.decideAll(ctx, server, seen, func(d *delta, item ReviewItem) (bool, error) {
-		if item.Flag != "" {
+//
+// It leaves the names in except as they are, and approves nothing that is no longer served.
+// It dismisses a replaced version, which would keep its pin from working. That is drift again if it returns.
+func (r *Registry) ApproveAll(ctx context.Context, server string, seen Digest, by Decision, except ...string) ([]ReviewItem, error) {
+	return r.decideAll(ctx, server, seen, except, func(d *delta, item ReviewItem) (bool, error) {
+		pin := d.view(item.Key)
+		hasSuccessor := item.Digest != pin.Served && pin.Version(pin.Served) != nil
+		if item.Unserved && hasSuccessor {
+			d.decide(Change{Key: item.Key, Action: "dismiss", Digest: item.Digest, Decision: by}, func(pin, _ *Pin, _ Decision) { pin.remove(item.Digest) })
+		}
+		if item.Flag != "" || item.Unserved {
 			return false, nil
 		}
 		return true, d.approve(item.Key, item.Digest, false, by)
@@ -71,9 +89,9 @@ func (r *Registry) ApproveAll(ctx context.Context, server string, seen Digest, b
 
 // RejectAll is [Registry.ApproveAll] for a rejection. It leaves the items of which only
 // the setup is new, and returns [ErrImageOnly] if there are no others.
-func (r *Registry) RejectAll(ctx context.Context, server string, seen Digest, by Decision) ([]ReviewItem, error) {
+func (r *Registry) RejectAll(ctx context.Context, server string, seen Digest, by Decision, except ...string) ([]ReviewItem, error) {
 	var left error
-	rejected, err := r.decideAll(ctx, server, seen, func(d *delta, item ReviewItem) (bool, error) {
+	rejected, err := r.decideAll(ctx, server, seen, except, func(d *delta, item ReviewItem) (bool, error) {
 		err := d.reject(item.Key, item.Digest, by)
 		if errors.Is(err, ErrImageOnly) {
 			left = err
@@ -87,7 +105,7 @@ func (r *Registry) RejectAll(ctx context.Context, server string, seen Digest, by
 	return rejected, err
 }
 
-func (r *Registry) decideAll(ctx context.Context, server string, seen Digest, decide func(*delta, ReviewItem) (bool, error)) ([]ReviewItem, error) {
+func (r *Registry) decideAll(ctx context.Context, server string, seen Digest, except []string, decide func(*delta, ReviewItem) (bool, error)) ([]ReviewItem, error) {
 	var decided []ReviewItem
 	err := r.roster(server).decideOn(ctx, func(d *delta) error {
 		set := r.Review(server)
@@ -95,7 +113,11 @@ func (r *Registry) decideAll(ctx context.Context, server string, seen Digest, de
 		if set.Digest != seen {
 			return fmt.Errorf("%w on server %q; review it again", ErrSetChanged, server)
 		}
-		for _, item := range set.Items {
+		items, err := set.without(except)
+		if err != nil {
+			return err
+		}
+		for _, item := range items {
 			if done, err := decide(d, item); err != nil {
 				return err
 			} else if done {
@@ -109,6 +131,25 @@ func (r *Registry) decideAll(ctx context.Context, server string, seen Digest, de
 		return nil, err
 	}
 	return decided, nil
+}
+
+// without refuses a name that is not in the set, since a slip would decide on what was to be left.
+func (s ReviewSet) without(except []string) ([]ReviewItem, error) {
+	names := make([]string, len(s.Items))
+	for i, item := range s.Items {
+		names[i] = item.Name
+	}
+	for _, name := range except {
+		if slices.Contains(names, name) {
+			continue
+		}
+		err := fmt.Errorf("nothing named %.200q awaits review on server %q, so nothing was decided", name, s.Server)
+		if near := config.Glob(name).Nearest(names); near != "" {
+			err = fmt.Errorf("%w; did you mean %q?", err, near)
+		}
+		return nil, err
+	}
+	return slices.DeleteFunc(s.Items, func(item ReviewItem) bool { return slices.Contains(except, item.Name) }), nil
 }
 
 // lighten drops the rejected texts from a delta that the store has no room for. It writes a pin anew before it frees the old.

@@ -13,7 +13,7 @@ import (
 func pinsCommand() *cobra.Command {
 	return group("pins", "Review tools, prompts, instructions, skills and apps",
 		pinsListCommand(), pinsDiffCommand(), pinsHistoryCommand(), pinsApproveCommand(), pinsRejectCommand(), pinsRevokeCommand(),
-		pinsLockCommand(), pinsVerifyCommand(), pinsSyncCommand())
+		pinsForgetCommand(), pinsLockCommand(), pinsVerifyCommand(), pinsSyncCommand())
 }
 
 func pinsListCommand() *cobra.Command {
@@ -23,8 +23,8 @@ func pinsListCommand() *cobra.Command {
 	return cmd
 }
 
-var showPins = table("No pins. They appear once a server's tools are listed.", "SERVER KIND NAME STATE OBSERVED FLAGS", func(pin admin.Pin) []string {
-	return []string{pin.Server, string(pin.Kind), pin.Name, string(pin.State), abbreviate(pin.Observed), strings.Join(pin.Flags, "; ")}
+var showPins = table("No pins. They appear once a server's tools are listed.", "SERVER KIND NAME STATE OBSERVED LAST-LISTED FLAGS", func(pin admin.Pin) []string {
+	return []string{pin.Server, string(pin.Kind), pin.Name, string(pin.State), abbreviate(pin.Observed), when(pin.LastListed), strings.Join(pin.Flags, "; ")}
 })
 
 // abbreviate shortens a digest for a table. An approval needs all of it, from the diff.

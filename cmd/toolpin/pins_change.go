@@ -93,10 +93,15 @@ func foldJSON(text string) string {
 
 // showWrapped writes a line of others' text in rows that each start with the margin and
 // the sign, so that no part of it can pass for toolpin's own. It breaks after a space where it can.
-func showWrapped(p *page, label, sign, text string) {
+func showWrapped(p *page, label, sign, text string) { wrap(p, label, sign, text, textWidth) }
+
+// showRow is [showWrapped] for a text with no sign, which also takes the sign's columns. The space that ends a row needs none.
+func showRow(p *page, label, text string) { wrap(p, label, "", text, textWidth+len("+  ")) }
+
+func wrap(p *page, label, sign, text string, width int) {
 	hang := strings.Repeat(" ", min(len(text)-len(strings.TrimLeft(text, " ")), textWidth/2))
 	for rest, indent := []rune(text), ""; ; label, indent = "", hang {
-		end := min(len(rest), textWidth-len(indent))
+		end := min(len(rest), width-len(indent))
 		for at := end; end < len(rest) && at > end/2; at-- {
 			if rest[at-1] == ' ' {
 				end = at

@@ -12,16 +12,18 @@ import (
 // A ruling is approval or rejection, of one pin or of all that await review.
 type ruling struct {
 	admin.PinDecision
-	all  bool
-	past string
-	one  admin.Op[admin.PinDecision, admin.Pin]
-	set  admin.Op[admin.SetDecision, []pinning.ReviewItem]
+	all    bool
+	except []string
+	past   string
+	one    admin.Op[admin.PinDecision, admin.Pin]
+	set    admin.Op[admin.SetDecision, []admin.Decided]
 }
 
 func (r *ruling) command(use, short string, run func(*cobra.Command) error) *cobra.Command {
 	cmd := pinCommand(use, short, &r.Key, run)
 	cmd.Flags().StringVar((*string)(&r.Digest), "digest", "", "the digest that you reviewed, from pins diff")
 	cmd.Flags().BoolVar(&r.all, "all", false, "decide on all that pins diff SERVER shows, by its one digest")
+	cmd.Flags().StringArrayVar(&r.except, "except", nil, "with --all, a `name` to leave undecided; can be repeated")
 	return reasonFlag(cmd, &r.Reason)
 }
 
@@ -30,15 +32,42 @@ func (r *ruling) run(cmd *cobra.Command) error {
 	switch {
 	case r.Server == "" || !namesOneOrAll:
 		return usage("give SERVER and NAME, or SERVER and --all")
+	case len(r.except) > 0 && !r.all:
+		return usage("--except needs --all")
 	case r.Digest == "":
 		return usage("--digest must name what you reviewed; `toolpin pins diff` shows it")
 	case r.all:
-		return perform(cmd, r.set, admin.SetDecision{Server: r.Server, Digest: r.Digest, Reason: r.Reason}, func(p *page, items []pinning.ReviewItem) {
-			showItems(p, r.past, items)
-		})
+		return r.decideAll(cmd)
 	default:
 		return perform(cmd, r.one, r.PinDecision, showPin)
 	}
+}
+
+// decideAll also says what the decision has left undecided, and what it has freed from its settings.
+func (r *ruling) decideAll(cmd *cobra.Command) error {
+	decided, err := call(cmd, r.set, admin.SetDecision{Server: r.Server, Digest: r.Digest, Except: r.except, Reason: r.Reason})
+	if err != nil {
+		return err
+	}
+	// The decision stands even if this fails.
+	left, _ := call(cmd, admin.ReviewServer, admin.PinFilter{Server: r.Server})
+	defer warnOfUnmatched(cmd, left.Unmatched)
+	return show(cmd, decided, func(p *page) {
+		for _, d := range decided {
+			showItems(p, r.past, []pinning.ReviewItem{d.ReviewItem})
+		}
+		if len(decided) == 0 {
+			p.line("nothing was %s", r.past)
+		}
+		for _, review := range left.Reviews {
+			p.line("%s still awaits review (%s)", titled(review.Key), abbreviate(review.To))
+		}
+		for _, d := range decided {
+			if d.Origin != nil && len(d.Origin.Frees) > 0 {
+				p.line("warning: approving %s %s", spelt(d.Name), freeing(d.Origin))
+			}
+		}
+	})
 }
 
 func showItems(p *page, verb string, items []pinning.ReviewItem) {
@@ -78,6 +107,7 @@ func pinsApproveCommand() *cobra.Command {
 		cmd.MarkFlagsMutuallyExclusive("all", part, "from")
 	}
 	cmd.MarkFlagsMutuallyExclusive("digest", "from")
+	cmd.MarkFlagsMutuallyExclusive("except", "from")
 	return cmd
 }
 
@@ -95,6 +125,7 @@ func approveFrom(cmd *cobra.Command, path, reason string) error {
 	if err != nil {
 		return err
 	}
+	warnOfUnmatched(cmd, result.Unmatched)
 	return showFindings(cmd, result, len(result.Refused) > 0, func(p *page) {
 		showItems(p, "approved", result.Approved)
 		showItems(p, "still rejected, until it is approved by name:", result.Refused)
@@ -111,5 +142,12 @@ func pinsRevokeCommand() *cobra.Command {
 	var d admin.PinDecision
 	return reasonFlag(pinCommand("revoke SERVER NAME", "Withdraw every approval of a pin", &d.Key, func(cmd *cobra.Command) error {
 		return perform(cmd, admin.RevokePin, d, showPin)
+	}), &d.Reason)
+}
+
+func pinsForgetCommand() *cobra.Command {
+	var d admin.PinDecision
+	return reasonFlag(pinCommand("forget SERVER NAME", "Remove a pin; its name is pending if it is listed again", &d.Key, func(cmd *cobra.Command) error {
+		return perform(cmd, admin.ForgetPin, d, func(p *page, key pinning.Key) { p.line("forgot %s", titled(key)) })
 	}), &d.Reason)
 }

@@ -29,21 +29,7 @@ func pinsDiffCommand() *cobra.Command {
 			return usage("--digest needs NAME")
 		}
 		return perform(cmd, admin.ReviewServer, admin.PinFilter{Server: v.Server}, func(p *page, all admin.ServerReview) {
-			for _, u := range all.Unmatched {
-				p.line("warning: %s %s", u.Mention, u.Fault())
-			}
-			style.showAll(p, all.Reviews)
-			p.line("%s awaiting review on %s", count(len(all.Reviews), "definition"), all.Server)
-			if len(all.Reviews) > 0 {
-				if all.Image != "" {
-					p.line("An approval is for the image %s", all.Image)
-				}
-				verbs := "approve"
-				if slices.ContainsFunc(all.Reviews, func(r admin.Review) bool { return !r.ImageOnly }) {
-					verbs += "|reject"
-				}
-				p.line("To decide on them all: toolpin pins %s %s --all --digest %s", verbs, shellWord(all.Server), commandLine(append([]string{string(all.Digest)}, givenFlags(cmd, "state", "admin")...)))
-			}
+			newRelease(all).show(p, cmd, &style)
 		})
 	})
 	cmd.Flags().StringVar((*string)(&v.Digest), "digest", "", "the definition to compare, if not the one to review")
@@ -110,9 +96,10 @@ func (s *diffStyle) showAll(p *page, reviews []admin.Review) {
 func (s *diffStyle) show(p *page, r admin.Review) {
 	p.line("%s is %s", titled(r.Key), r.State)
 	p.line("digest: %s", r.To)
-	if r.Flag != "" {
-		p.line("  toolpin does not hold this definition (%s), so it can only be rejected", r.Flag)
+	if r.Origin != nil && !r.Origin.Listed {
+		p.line("  It likely was %s. `toolpin pins diff %s` compares the two.", spelt(r.Origin.Name), r.Server)
 	}
+	showNotes(p, &r)
 	if r.SchemaFault != "" {
 		showWrapped(p, "  unusable", "", r.SchemaFault)
 	}
@@ -122,9 +109,7 @@ func (s *diffStyle) show(p *page, r admin.Review) {
 	}
 	showScan(p, r.Findings)
 	showVaries(p, &r.Diff)
-	// A last change with no values says that the list is cut short.
-	cut := len(r.Changes) > 1 && r.Changes[len(r.Changes)-1].Path == ""
-	if r.Unified != "" && (s.unified || cut) {
+	if r.Unified != "" && (s.unified || r.IsCut()) {
 		p.block("\n" + r.Unified)
 	}
 }

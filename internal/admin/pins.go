@@ -22,6 +22,7 @@ var (
 	ApprovePin = define("pins/approve", operator.Reviewer, (*request).approvePin)
 	RejectPin  = define("pins/reject", operator.Reviewer, (*request).rejectPin)
 	RevokePin  = define("pins/revoke", operator.Reviewer, (*request).revokePin)
+	ForgetPin  = define("pins/forget", operator.Reviewer, (*request).forgetPin)
 )
 
 // PinFilter selects pins. An empty field selects all.
@@ -38,6 +39,8 @@ type Pin struct {
 	State    pinning.State    `json:"state"`
 	Approved []pinning.Digest `json:"approved"`
 	Observed pinning.Digest   `json:"observed"`
+	// Presence is not set in an [Overview].
+	pinning.Presence
 	// Class is the permission class of a tool that has a contract.
 	Class config.Class `json:"permissionClass,omitempty"`
 	// Flags say what else needs attention.
@@ -100,11 +103,17 @@ func (r *request) listPins(f PinFilter) ([]Pin, error) {
 		}
 		return nil
 	}))
-	return r.withUnmatched(pins, f), err
+	return withUnmatched(r, pins, f), err
 }
 
 func (r *request) describe(pin *pinning.Pin) Pin {
 	p := r.outline(pin)
+	p.Presence = r.Pins.Presence(pin.Key)
+	if p.Gone {
+		p.Flags = append(p.Flags, "gone: no longer served")
+	} else if r.Pins.IsUnserved(pin, p.Observed) {
+		p.Flags = append(p.Flags, "replaced: no longer served")
+	}
 	if fault := r.SchemaFault(pin); fault != "" {
 		p.Flags = append(p.Flags, "schema_unusable: "+fault)
 	}
@@ -135,7 +144,16 @@ func (r *request) diffPin(v PinVersion) (Review, error) {
 	if err != nil || review.Flag != "" {
 		return review, err
 	}
-	pin := r.Pins.Pin(v.Key)
+	pin, err := r.Pins.Find(v.Key)
+	if err != nil {
+		return Review{}, err
+	}
+	review.Unserved = r.Pins.IsUnserved(pin, review.To)
+	var origins map[pinning.Key]*Origin
+	if review.State == pinning.Pending {
+		origins = lineageOf(r, v.Server).origins()
+	}
+	addContext(r, &review, origins)
 	if shown := pin.Version(review.To); shown != nil {
 		review.Definition = Indent([]byte(shown.Definition))
 	}
@@ -179,6 +197,10 @@ func (r *request) rejectPin(d PinDecision) (Pin, error) {
 
 func (r *request) revokePin(d PinDecision) (Pin, error) {
 	return r.decided(r.Pins.Revoke(r.ctx, d.Key, r.decision(d.Reason)))
+}
+
+func (r *request) forgetPin(d PinDecision) (pinning.Key, error) {
+	return d.Key, r.Pins.Forget(r.ctx, d.Key, r.decision(d.Reason))
 }
 
 func (r *request) decided(pin *pinning.Pin, err error) (Pin, error) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"toolpin/internal/discovery"
+	"toolpin/internal/guard"
 	"toolpin/internal/operator"
 	"toolpin/internal/policy"
 	"toolpin/internal/scan"
@@ -16,11 +17,10 @@ import (
 // The use cases on all of a server's pins.
 var (
 	ReviewServer = define("review/show", anyone, (*request).reviewServer)
-	ApproveAll   = define("review/approve", operator.Reviewer, func(r *request, d SetDecision) ([]pinning.ReviewItem, error) {
-		return r.Pins.ApproveAll(r.ctx, d.Server, d.Digest, r.decision(d.Reason))
-	})
-	RejectAll = define("review/reject", operator.Reviewer, func(r *request, d SetDecision) ([]pinning.ReviewItem, error) {
-		return r.Pins.RejectAll(r.ctx, d.Server, d.Digest, r.decision(d.Reason))
+	ApproveAll   = define("review/approve", operator.Reviewer, (*request).approveAll)
+	RejectAll    = define("review/reject", operator.Reviewer, func(r *request, d SetDecision) ([]Decided, error) {
+		items, err := r.Pins.RejectAll(r.ctx, d.Server, d.Digest, r.decision(d.Reason), d.Except...)
+		return decidedOf(items, nil), err
 	})
 	WriteLock   = define("lock/write", anyone, (*request).writeLock)
 	ApproveLock = define("lock/approve", operator.Reviewer, (*request).approveLock)
@@ -34,9 +34,23 @@ type Review struct {
 	Findings []scan.Finding `json:"findings"`
 	// Flag says why the definition is not held. It then has no diff, and can only be rejected.
 	Flag string `json:"flag,omitempty"`
+	// Unserved says that the server has replaced the definition, or has stopped listing its name.
+	Unserved bool `json:"noLongerServed,omitempty"`
+	// Origin is set for a new name that most likely had another.
+	Origin *Origin `json:"origin,omitempty"`
+	// Undeclared says which arguments the tool's contract names, and this definition lacks.
+	Undeclared []string `json:"undeclared,omitempty"`
 	// Definition is the whole definition, indented. It and SchemaFault are set only for a single pin.
 	Definition  string `json:"definition,omitempty"`
 	SchemaFault string `json:"schemaFault,omitempty"`
+}
+
+// IsCut reports whether the changes stop short of the last, so that only the unified diff has all.
+func (r *Review) IsCut() bool { return len(r.Changes) > 0 && r.Changes[len(r.Changes)-1].IsCutMark() }
+
+// HasNotes reports whether there is more to say of a definition than its changes and findings.
+func (r *Review) HasNotes() bool {
+	return r.State == pinning.Pending || r.Unserved || r.Flag != "" || len(r.Undeclared)+len(r.Varies) > 0
 }
 
 // Change is a difference, and its Words where it has both a before and an after.
@@ -47,22 +61,27 @@ type Change struct {
 	Words []Span `json:"words,omitempty"`
 }
 
-// ServerReview is all that awaits review on one server, under one digest.
-type ServerReview struct {
-	Server string         `json:"server"`
-	Digest pinning.Digest `json:"digest"`
-	// Image is the one that an approval of the set is for.
-	Image   string   `json:"image,omitempty"`
-	Reviews []Review `json:"reviews"`
-	// Unmatched holds the settings that match nothing that the server lists.
-	Unmatched []policy.Unmatched `json:"unmatched"`
-}
-
 // SetDecision is a ruling on a [ServerReview].
 type SetDecision struct {
 	Server string         `json:"server"`
 	Digest pinning.Digest `json:"digest"`
-	Reason string         `json:"reason,omitempty"`
+	// Except holds the names to leave as they are.
+	Except []string `json:"except,omitempty"`
+	Reason string   `json:"reason,omitempty"`
+}
+
+// Decided is a definition that a [SetDecision] has ruled on.
+type Decided struct {
+	pinning.ReviewItem
+	// Origin is set for a new name that was approved.
+	Origin *Origin `json:"origin,omitempty"`
+}
+
+// LockApproval is what approving a lock file has done.
+type LockApproval struct {
+	pinning.Approvals
+	// Unmatched holds the settings that match nothing in the file.
+	Unmatched []policy.Unmatched `json:"unmatched,omitempty"`
 }
 
 // LockFile is the text of a lock file. Name is what errors call it.
@@ -97,6 +116,9 @@ func ReviewOf(diff pinning.Diff, findings []scan.Finding) Review {
 
 // told reports whether the sentence has every word that the values have.
 func told(d pinning.Difference) bool {
+	if strings.HasSuffix(d.Path, ".additionalProperties") && strings.HasSuffix(d.Sentence, " undeclared fields") && d.Before+d.After == "false" {
+		return true
+	}
 	said := func(value string) bool {
 		return value == "" || d.Class == pinning.Hints && (value == "true" || value == "false") ||
 			slices.ContainsFunc([]string{" " + value + " ", " " + value + ")", `"` + value + `"`, "`" + value + "`"}, func(form string) bool {
@@ -125,16 +147,18 @@ func (r *request) review(index *scan.Index, v PinVersion) (Review, error) {
 	return ReviewOf(diff, scanVersion(index, pin, diff.To, texts)), err
 }
 
-func (r *request) reviewServer(f PinFilter) (ServerReview, error) {
-	if err := r.checkServer(f.Server); err != nil {
-		return ServerReview{}, err
+func (r *request) approveAll(d SetDecision) ([]Decided, error) {
+	origins := lineageOf(r, d.Server).origins()
+	items, err := r.Pins.ApproveAll(r.ctx, d.Server, d.Digest, r.decision(d.Reason), d.Except...)
+	return decidedOf(items, origins), err
+}
+
+func decidedOf(items []pinning.ReviewItem, origins map[pinning.Key]*Origin) []Decided {
+	decided := make([]Decided, len(items))
+	for i, item := range items {
+		decided[i] = Decided{item, origins[item.Key]}
 	}
-	set, index := r.Pins.Review(f.Server), r.scanIndex()
-	all := ServerReview{Server: set.Server, Digest: set.Digest, Image: set.Image, Reviews: make([]Review, len(set.Items)), Unmatched: r.unmatched(f)}
-	return all, inParallel(len(set.Items), func(i int) (err error) {
-		all.Reviews[i], err = r.review(index, PinVersion{set.Items[i].Key, set.Items[i].Digest})
-		return err
-	})
+	return decided
 }
 
 func (r *request) writeLock(f PinFilter) (LockFile, error) {
@@ -149,17 +173,18 @@ func (r *request) writeLock(f PinFilter) (LockFile, error) {
 	return LockFile{Text: string(lock.Bytes()), Warnings: warnings}, nil
 }
 
-func (r *request) approveLock(file LockFile) (pinning.Approvals, error) {
+func (r *request) approveLock(file LockFile) (LockApproval, error) {
 	lock, err := pinning.ParseLock(file.Name, []byte(file.Text))
 	if err != nil {
-		return pinning.Approvals{}, invalid(err)
+		return LockApproval{}, invalid(err)
 	}
 	for _, server := range lock.Servers() {
 		if err := r.checkServer(server); err != nil {
-			return pinning.Approvals{}, err
+			return LockApproval{}, err
 		}
 	}
-	return r.Pins.ApproveFrom(r.ctx, lock, r.decision(file.Reason))
+	approvals, err := r.Pins.ApproveFrom(r.ctx, lock, r.decision(file.Reason))
+	return LockApproval{approvals, guard.UnmatchedIn(lock, r.Snapshot().Config, r.Mentions())}, err
 }
 
 func (r *request) syncPins(f PinFilter) ([]Synced, error) {

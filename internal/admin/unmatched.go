@@ -22,7 +22,7 @@ func (r *request) unmatched(f PinFilter) []policy.Unmatched {
 }
 
 // withUnmatched flags each unmatched setting on the row of its name, and adds that row if there is none.
-func (r *request) withUnmatched(pins []Pin, f PinFilter) []Pin {
+func withUnmatched(r *request, pins []Pin, f PinFilter) []Pin {
 	rows := map[pinning.Key]int{}
 	for i := range pins {
 		rows[pins[i].Key] = i

@@ -37,9 +37,14 @@ func UnmatchedInLock(cfg *config.Config) ([]policy.Unmatched, error) {
 	if err != nil {
 		return nil, err
 	}
+	return UnmatchedIn(settings.Lock, cfg, policy.Mentions(cfg)), nil
+}
+
+// UnmatchedIn returns the mentions that match nothing in a lock, which may be nil, with their near names.
+func UnmatchedIn(lock *pinning.Lock, cfg *config.Config, mentions []policy.Mention) []policy.Unmatched {
 	served := policy.Served{}
-	for _, server := range settings.Lock.Servers() {
-		for kind, definitions := range settings.Lock.Definitions(server) {
+	for _, server := range lock.Servers() {
+		for kind, definitions := range lock.Definitions(server) {
 			for _, definition := range definitions {
 				if target, named := targetKinds[kind]; named {
 					served.Add(server, target, pinning.NameOf(kind, definition))
@@ -47,7 +52,7 @@ func UnmatchedInLock(cfg *config.Config) ([]policy.Unmatched, error) {
 			}
 		}
 	}
-	unmatched := served.Unmatched(cfg, policy.Mentions(cfg))
+	unmatched := served.Unmatched(cfg, mentions)
 	served.Suggest(cfg, unmatched)
-	return unmatched, nil
+	return unmatched
 }

@@ -36,6 +36,9 @@ type Mention struct {
 	// What names the setting for people, and Where is its line in the config, or who stored it.
 	What  string `json:"what"`
 	Where string `json:"where"`
+
+	// rule tells a server's rules apart, since several can share a line. It is 0 for what is in none.
+	rule int
 }
 
 func (m Mention) String() string { return fmt.Sprintf("%s %q (%s)", m.What, m.Name, m.Where) }
@@ -44,6 +47,9 @@ func (m Mention) String() string { return fmt.Sprintf("%s %q (%s)", m.What, m.Na
 func (m Mention) Covers(server string, t Target) bool {
 	return m.Kind == t.Kind && m.Servers.Match(server) && m.Name.Match(t.Name)
 }
+
+// SharesRule reports whether two names on one server stand in the same rule.
+func (m Mention) SharesRule(other Mention) bool { return m.rule != 0 && m.rule == other.rule }
 
 // Restricts reports whether a tool is freer without the setting.
 func (m Mention) Restricts() bool { return m.Setting != AllowRule && m.Setting != KeyScope }
@@ -56,7 +62,7 @@ func Mentions(cfg *config.Config) (all []Mention) {
 		all = append(all, found.all...)
 	}
 	for _, b := range cfg.Blocks {
-		all = append(all, Mention{BlockOrder, config.Globs{b.Server}, ToolTarget, b.Tool, "block", b.Where()})
+		all = append(all, Mention{Setting: BlockOrder, Servers: config.Globs{b.Server}, Kind: ToolTarget, Name: b.Tool, What: "block", Where: b.Where()})
 	}
 	return all
 }
@@ -64,7 +70,7 @@ func Mentions(cfg *config.Config) (all []Mention) {
 // Mentions returns the names in the stored blocks.
 func (b *Blocks) Mentions() (all []Mention) {
 	for _, block := range b.List() {
-		all = append(all, Mention{BlockOrder, config.Globs{block.Server}, ToolTarget, block.Tool, "block", "by " + cmp.Or(block.By, "an operator")})
+		all = append(all, Mention{Setting: BlockOrder, Servers: config.Globs{block.Server}, Kind: ToolTarget, Name: block.Tool, What: "block", Where: "by " + cmp.Or(block.By, "an operator")})
 	}
 	return all
 }
@@ -81,7 +87,7 @@ func (k *VirtualKeys) Mentions() (all []Mention) {
 			servers = config.Globs{"*"}
 		}
 		for _, tool := range key.Tools {
-			all = append(all, Mention{KeyScope, servers, ToolTarget, tool, "virtual key", "id " + key.ID})
+			all = append(all, Mention{Setting: KeyScope, Servers: servers, Kind: ToolTarget, Name: tool, What: "virtual key", Where: "id " + key.ID})
 		}
 	}
 	return all
@@ -94,8 +100,9 @@ type mentions struct {
 }
 
 func (m *mentions) add(setting Setting, what string, at config.Pos, kind TargetKind, names ...config.Glob) {
+	rule := len(m.all) + 1
 	for _, name := range names {
-		m.all = append(m.all, Mention{setting, config.Globs{m.server}, kind, name, what, at.Where()})
+		m.all = append(m.all, Mention{Setting: setting, Servers: config.Globs{m.server}, Kind: kind, Name: name, What: what, Where: at.Where(), rule: rule})
 	}
 }
 

@@ -1,6 +1,6 @@
 // @ts-check
 // One review: its findings, and each change side by side.
-/** @import { Change, Child, Finding, Review } from "./types.js" */
+/** @import { Change, Child, Finding, Mention, Review } from "./types.js" */
 import { folded, h, tag } from "./dom.js";
 import { count } from "./text.js";
 
@@ -15,6 +15,8 @@ export function showReview(review) {
   const warnings = review.findings.filter(isWarning);
   return [
     review.schemaFault && h("p", "banner", `Calls will be denied, because a schema cannot be used: ${review.schemaFault}`),
+    review.noLongerServed && h("p", "banner", "This definition is no longer served, so approving all leaves it out."),
+    review.origin?.frees && h("p", "banner", `This looks like ${review.origin.name} under a new name. Approval frees it from ${review.origin.frees.map(mention).join(" and ")}.`),
     showFindings(warnings.slice(0, openWarnings)),
     foldFindings(warnings.slice(openWarnings), "more warning"),
     compared ? showChanges(review.changes) : showDefinition(definition ?? review.changes[0]?.after ?? ""),
@@ -30,6 +32,9 @@ const showVaries = (entries) =>
   h("div", "definition",
     h("p", "", "The same text keeps changing. If that is by design, add this to the tool in the config:"),
     h("pre", "", ["varies:", ...entries.map((entry) => `  - ${JSON.stringify(entry)}`)].join("\n")));
+
+/** @param {Mention} setting */
+export const mention = ({ what, name, where }) => `the ${what} "${name}" (${where})`;
 
 /** @param {Finding} finding */
 export const isWarning = (finding) => finding.severity !== "info";

@@ -4,7 +4,7 @@
 /** @import { Choice } from "./decide.js" */
 import { call } from "./api.js";
 import { decisionBar, frame } from "./decide.js";
-import { isWarning, showReview } from "./diff.js";
+import { isWarning, mention, showReview } from "./diff.js";
 import { h, notice, tag } from "./dom.js";
 import { LongList } from "./list.js";
 import { stateTag, unlessReviewer } from "./pin.js";
@@ -18,7 +18,7 @@ const suspect = (review) => review.findings.some(isWarning);
 export async function serverDetail(server) {
   const waiting = () => JSON.stringify(state.pins.filter((pin) => pin.server === server && awaits(pin)));
   const listed = waiting();
-  const { digest, image, reviews } = await call("review/show", { server });
+  const { digest, image, reviews, unmatched } = await call("review/show", { server });
   const stale = () => waiting() !== listed;
   if (reviews.length === 0) return { element: notice("Nothing awaits review", `There is nothing to decide on ${server}.`), stale };
 
@@ -31,7 +31,7 @@ export async function serverDetail(server) {
     key,
     run: async (reason) => `${done} ${count((await call(`review/${verb}`, { server, digest, reason })).length, "definition")} on ${server}`,
   });
-  const held = reviews.filter((review) => !review.flag).length;
+  const held = reviews.filter((review) => !review.flag && !review.noLongerServed).length;
   const changed = reviews.filter((review) => !review.imageOnly).length;
   const choices = [];
   if (changed > 0) choices.push(choice(changed < reviews.length ? `Reject the ${number(changed)} changed` : `Reject all ${number(changed)}`, "r", "reject", "Rejected"));
@@ -40,7 +40,7 @@ export async function serverDetail(server) {
   const element = frame(
     [h("span", "name", server)],
     [`${count(reviews.length, "definition")} to review, those with warnings first`],
-    [showTotals(reviews), list.element],
+    [showTotals(reviews), ...unmatched.map((setting) => h("p", "banner", `Nothing that is served matches ${mention(setting)}.`)), list.element],
     decisionBar(["This set ", h("code", "digest", digest), image && " for image ", image && h("code", "digest", image)], choices, unlessReviewer()),
   );
   return { element, stale };

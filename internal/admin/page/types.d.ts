@@ -17,6 +17,8 @@ export type Span = { same?: string; removed?: string; added?: string };
 export type Change = { path: string; sentence: string; class: string; before: string; after: string; told?: boolean; words?: Span[] };
 export type Finding = { rule: string; severity: string; path: string; message: string; excerpt?: string };
 
+export type Mention = { what: string; name: string; where: string };
+
 export type Review = Key & {
   state: string;
   from?: string;
@@ -32,6 +34,8 @@ export type Review = Key & {
   flag?: string;
   definition?: string;
   schemaFault?: string;
+  noLongerServed?: boolean;
+  origin?: { name: string; frees?: Mention[] };
 };
 
 export type PinEvent = { action: string; digest?: string; by: string; at: string; reason?: string; changes?: string[] };
@@ -79,7 +83,7 @@ export type Ops = {
   "session/close": { in: {}; out: {} };
   "operators/self": { in: {}; out: Operator };
   "review/overview": { in: { revision: string }; out: Omit<Overview, "pins"> & { pins: Row[] | null } };
-  "review/show": { in: { server: string }; out: { digest: string; image?: string; reviews: Review[] } };
+  "review/show": { in: { server: string }; out: { digest: string; image?: string; reviews: Review[]; unmatched: Mention[] } };
   "review/approve": SetRuling;
   "review/reject": SetRuling;
   "pins/diff": { in: Key; out: Review };

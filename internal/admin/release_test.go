@@ -1,0 +1,106 @@
+package admin_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"toolpin/e2e/memrig"
+	"toolpin/e2e/rig"
+	"toolpin/internal/admin"
+)
+
+func relist(s *memrig.Scene, tools ...string) admin.ServerReview {
+	s.Wait(time.Second)
+	s.List(tools...)
+	return memrig.Do(s.Replica, admin.ReviewServer, admin.PinFilter{Server: rig.Name})
+}
+
+func approveAll(s *memrig.Scene, all admin.ServerReview, except ...string) ([]admin.Decided, error) {
+	return memrig.Try(s.Replica, memrig.LocalToken, admin.ApproveAll, admin.SetDecision{Server: rig.Name, Digest: all.Digest, Except: except})
+}
+
+func TestBulkApprovalLeavesOutWhatIsNoLongerServed(t *testing.T) {
+	version := func(n int) string { return rig.Tool("read", fmt.Sprint("Version ", n)) }
+	memrig.Play(t, 2, "", []string{version(1)}, func(s *memrig.Scene) {
+		relist(s, version(2), rig.Tool("flash", "Comes and goes."))
+		stale := relist(s, version(3))
+		relist(s, version(2))
+		if _, err := approveAll(s, stale); err == nil {
+			s.T.Fatal("a review that left a definition out has approved it")
+		}
+		all := relist(s, version(3))
+		decided, err := approveAll(s, all)
+		rig.Must(s.T, err)
+		if len(all.Summary.Unserved) != 2 || len(decided) != 1 || decided[0].Digest != all.Summary.Changed[0].Digest {
+			s.T.Errorf("%+v were approved of %+v", decided, all.Summary)
+		}
+		s.Call("read", "{}").Allowed()
+		s.Wait(time.Second)
+		s.Via(s.Replicas[1]).Call("read", "{}").Allowed()
+		s.Call("flash", "{}").Denied("tool_pending")
+		relist(s, version(2))
+		s.Call("read", "{}").Denied("tool_drifted")
+	})
+}
+
+func TestBulkApprovalKeepsAVersionThatAnotherCallerIsShown(t *testing.T) {
+	memrig.Play(t, 1, "", []string{rig.Tool("read", "Old.")}, func(s *memrig.Scene) {
+		s.As("bo").List(rig.Tool("read", "For bo."))
+		decided, err := approveAll(s, relist(s, rig.Tool("read", "For ann.")))
+		if err != nil || len(decided) != 2 {
+			s.T.Errorf("approved %+v, %v", decided, err)
+		}
+	})
+}
+
+func TestRenameSaysWhatItFrees(t *testing.T) {
+	old, next := rig.Tool("wipe", "Deletes every record."), rig.Tool("purge", "Deletes every record.")
+	for settings, want := range map[string]string{
+		"deny: [{tools: [wipe]}]":                                                      "deny rule",
+		"deny: [{tools: ['w*']}, {users: [bo], tools: ['*']}]":                         "deny rule",
+		"tools: {wipe: {permissionClass: irreversible-write}, 'p*': {toolId: p}}":      "contract",
+		"tools: {wipe: {concurrency: [{limit: 1}]}}":                                   "limit",
+		`rules: [{require: "tool.name != 'wipe'"}]`:                                    "condition",
+		"deny: [{tools: [wipe, 'pur*']}]":                                              "",
+		"deny: [{tools: ['*e']}]":                                                      "",
+		"tools: {wipe: {permissionClass: draft}, purge: {permissionClass: read-only}}": "",
+		"allow: [{tools: [wipe]}]":                                                     "",
+	} {
+		// The old name may stay as an alias.
+		for _, listed := range [][]string{{next}, {old, next}} {
+			if len(listed) == 2 && want == "" {
+				continue
+			}
+			memrig.Play(t, 1, settings, []string{old}, func(s *memrig.Scene) {
+				all := relist(s, listed...)
+				decided, err := approveAll(s, all)
+				rig.Must(s.T, err)
+				for _, origin := range []*admin.Origin{all.Reviews[0].Origin, decided[0].Origin} {
+					if origin == nil || origin.Name != "wipe" {
+						s.T.Fatalf("under %s, the origin is %+v", settings, origin)
+					}
+					var got []string
+					for _, m := range origin.Frees {
+						got = append(got, m.What)
+					}
+					if strings.Join(got, ", ") != want {
+						s.T.Errorf("under %s, approval frees from %q, want %q", settings, got, want)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestReleaseNamesAContractThatLosesItsArgument(t *testing.T) {
+	fetch := func(argument string) string {
+		return `{"name":"fetch","inputSchema":{"type":"object","properties":{"` + argument + `":{"type":"string"}}}}`
+	}
+	memrig.Play(t, 1, "tools: {'fe*': {egress: {domains: [docs.example], urls: [url]}}}", []string{fetch("url")}, func(s *memrig.Scene) {
+		if got := fmt.Sprint(relist(s, fetch("uri")).Reviews[0].Undeclared); !strings.Contains(got, `egress names arguments that the tool does not declare: ["url"]`) {
+			s.T.Errorf("the review says %s", got)
+		}
+	})
+}
