@@ -12,7 +12,7 @@ import (
 func TestListeningClientsHearThatAListHasChanged(t *testing.T) {
 	wireModes(t, func(t *testing.T, flags []string) {
 		server := rig.NewServer(t, rig.Tools("read", "send")...)
-		p := rig.Run(t, server.URL, rig.Options{Flags: flags})
+		p := rig.Run(t, server.URL, rig.Options{Config: rig.Config("limits: {decisionTimeout: 1m}", ""), Flags: flags})
 		w := wire{Client: p.Client, toolpin: p, server: server}
 		w.answer("initialize", `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}`)
 		if reply := p.Call("read", "{}"); reply.Text() != "ok" {
