@@ -143,6 +143,11 @@ func (c *Catalog) FilesAt(uri string) (files []File) {
 	return files
 }
 
+// Lists reports whether any version of any skill has these bytes under a URI.
+func (c *Catalog) Lists(uri string, content resource.Content) bool {
+	return slices.ContainsFunc(c.FilesAt(uri), func(f File) bool { return f.Digest == content.Digest })
+}
+
 // Amendments returns the entries that stand for a file whose bytes no version of an approved skill lists.
 // A server can change a file and not its entry, or be read before it is listed again.
 func (c *Catalog) Amendments(uri string, content resource.Content) (entries []strictjson.Value) {

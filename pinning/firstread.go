@@ -22,7 +22,7 @@ func (o *observer) adoptsLate(s *Sighting, view *Pin) bool {
 	unruled := view == nil || view.isOnlyPending()
 	switch {
 	case o.Kind == Skill:
-		return unruled && o.Fetched && o.awaitsBaseline(Skill)
+		return unruled && view.Obstacle() != hiddenInFile && o.Fetched && o.awaitsBaseline(Skill)
 	case unruled:
 		catalog := o.catalog()
 		return catalog.vouched[s.Name] || o.awaitsBaseline(Tool) && o.awaitsBaseline(App) && !catalog.HasApp(s.Name)

@@ -12,6 +12,7 @@ import (
 	"toolpin/internal/policy"
 	"toolpin/internal/printable"
 	"toolpin/internal/resource"
+	"toolpin/internal/scan"
 	"toolpin/internal/strictjson"
 	"toolpin/pinning"
 )
@@ -108,11 +109,27 @@ func (f Files) SkillFile(uri string, content resource.Content, whole bool) *deci
 			f.observe(&pinning.Listing{Kind: pinning.Skill, Entries: []strictjson.Value{entry}})
 		}
 	}
-	catalog := f.Catalog()
-	if slices.ContainsFunc(catalog.FilesAt(uri), func(file pinning.File) bool { return file.Digest == content.Digest }) {
+	v, catalog := f.visit, f.Catalog()
+	if catalog.Lists(uri, content) {
 		f.keep(resource.Item{Content: content})
 	}
+	held, err := v.guard.holdHidden(v.ctx, v.Snapshot, v.name, uri, content)
+	v.LogFailure("save pins", err)
+	if held {
+		return decision.Deny(decision.ToolPending, "This skill's file has hidden characters, so it is unavailable until an operator approves it. Do not retry; tell the user, or do without it.").Because("the file has hidden characters")
+	}
 	return f.judge(catalog, uri, func(m pinning.Manifest) bool { return m.Vouches(uri, content) })
+}
+
+// holdHidden keeps a file with hidden characters from first-use trust, and reports whether it had that.
+func (g *Guard) holdHidden(ctx context.Context, s *Snapshot, server, uri string, content resource.Content) (bool, error) {
+	hides := func(listed pinning.File) bool {
+		return listed.Digest == content.Digest && scan.File{URI: listed.URI, Text: content.Bytes}.HasHidden()
+	}
+	if !slices.ContainsFunc(g.parts.Pins.Catalog(server).FilesAt(uri), hides) {
+		return false, nil
+	}
+	return g.parts.Pins.WithdrawFirstUse(ctx, server, uri, content, &s.Limits)
 }
 
 // ShowsSkillFile reports whether a list may show a file or a folder under this URI.
@@ -185,6 +202,8 @@ func (g *Guard) ObserveFiles(ctx context.Context, s *Snapshot, server string, fi
 			_, failure := g.Observe(ctx, s, &pinning.Listing{Server: server, Kind: pinning.Skill, Entries: entries})
 			err = errors.Join(err, failure)
 		}
+		_, failure := g.holdHidden(ctx, s, server, uri, content)
+		err = errors.Join(err, failure)
 	}
 	return errors.Join(err, g.parts.Pins.KeepTexts(ctx, server, texts, &s.Limits))
 }

@@ -167,7 +167,9 @@ func (k checker) checkRead(f fileChecker, contents strictjson.Value) *decision.D
 	if asked != "" && isApp(catalog, asked) && len(items) > 0 {
 		// The extension gives a result's own _meta no meaning, so no pin holds it.
 		f.message.Patch.Remove(f.message.Result.Get("_meta").Get("ui"))
-		return f.checkApp(asked, items)
+		if d := f.checkApp(asked, items); d != nil || !catalog.HasSkillAt(asked) {
+			return d
+		}
 	}
 	for _, item := range items {
 		if d := f.checkItem(item, asked, true); d != nil {
@@ -215,8 +217,11 @@ func (f fileChecker) checkItem(item strictjson.Value, asked string, isRead bool)
 	if asked != "" && asked != uri && (files == nil || catalog.FilesAt(asked) != nil) {
 		files = append(files, asked)
 	}
-	if files == nil && (catalog.HasApp(uri) || resource.IsAppType(item) || isRead && resource.IsUI(uri)) {
-		return f.checkApp(uri, []strictjson.Value{item})
+	posesAsApp := resource.IsAppType(item) || isRead && resource.IsUI(uri)
+	if catalog.HasApp(uri) || files == nil && posesAsApp {
+		if d := f.checkApp(uri, []strictjson.Value{item}); d != nil {
+			return d
+		}
 	}
 	for _, file := range files {
 		content, err := resource.ContentOf(item)

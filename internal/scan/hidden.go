@@ -12,12 +12,21 @@ import (
 // HasHidden reports whether any key or string in a definition holds characters that a model reads
 // and a person does not see. It is true exactly when a scan has a finding of [High] severity.
 func HasHidden(definition strictjson.Value) bool {
-	return !walk(definition, new(path), func(text string) bool {
-		for range printable.Concealed(text) {
-			return false
-		}
+	return !walk(definition, new(path), func(text string) bool { return !conceals(text) })
+}
+
+// HasHidden is [HasHidden] for a file of instructions. Scripts and data have control characters of their own.
+func (f File) HasHidden() bool {
+	return strings.HasSuffix(strings.ToLower(f.URI), ".md") && conceals(f.body())
+}
+
+func (f File) body() string { return strings.TrimPrefix(f.Text, "\ufeff") }
+
+func conceals(text string) bool {
+	for range printable.Concealed(text) {
 		return true
-	})
+	}
+	return false
 }
 
 func (s *scanner) checkHidden(text string) {

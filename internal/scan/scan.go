@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"toolpin/internal/printable"
 	"toolpin/internal/strictjson"
@@ -92,7 +91,7 @@ func (x *Index) Scan(d Definition, files ...File) []Finding {
 	})
 	for _, file := range files {
 		s.path = path{"resources", file.URI}
-		s.checkText(strings.TrimPrefix(file.Text, "\ufeff"))
+		s.checkText(file.body())
 	}
 	s.path = nil
 	if d.Kind == toolKind {

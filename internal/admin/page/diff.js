@@ -90,7 +90,7 @@ function showDefinition(text) {
   let prose;
   try {
     const value = JSON.parse(text);
-    prose = typeof value === "string" ? value : value.description;
+    prose = typeof value === "string" ? value : (value.frontmatter ?? value).description;
   } catch {
     // Instructions can come as their own text.
   }
