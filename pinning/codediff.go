@@ -23,7 +23,7 @@ func codeChanges(change Difference, before, after string, knowsBefore bool) []Di
 	newHosts(before, known)
 	if hosts := newHosts(after, known); hosts != nil {
 		const most = 40
-		add(fmt.Sprintf("hosts that are new in the code: %d", len(hosts)), "", strings.Join(hosts[:min(len(hosts), most)], " "))
+		add(fmt.Sprintf("hosts that the code names, beyond any seen in the approved code: %d", len(hosts)), "", strings.Join(hosts[:min(len(hosts), most)], " "))
 	}
 	if !knowsBefore {
 		add("the code starts with", "", excerpt(after, 0))

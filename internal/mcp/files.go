@@ -128,7 +128,7 @@ func (f fileChecker) filterListed(list strictjson.Value) {
 	}
 	page := guard.Page{Kind: pinning.App, Method: wire.ResourcesList, Requested: f.answers(wire.ResourcesList), Fetched: f.call != nil}
 	if page.Requested {
-		page.Cursor, page.NextCursor = f.call.Cursor, session.CursorKey(f.message.Result.Get("nextCursor"))
+		page.Call, page.Cursor, page.NextCursor = f.call.Call, f.call.Cursor, session.CursorKey(f.message.Result.Get("nextCursor"))
 	}
 	for i, d := range f.ListedApps(&page, uris, apps) {
 		if d != nil {

@@ -20,6 +20,7 @@ export function showReview(review) {
     showFindings(warnings.slice(0, openWarnings)),
     foldFindings(warnings.slice(openWarnings), "more warning"),
     compared ? showChanges(review.changes) : showDefinition(definition ?? review.changes[0]?.after ?? ""),
+    !compared && review.changes.length > 1 && showChanges(review.changes.slice(1)),
     review.varies && showVaries(review.varies),
     foldFindings(review.findings.filter((finding) => !isWarning(finding)), "note"),
     compared && definition && folded("Whole definition", () => showDefinition(definition)),
