@@ -213,3 +213,13 @@ func TestFileThatIsAnAppTooNeedsBothApprovals(t *testing.T) {
 		s.read(notesURI, textItem(notesURI, "b")).Withheld("tool_drifted")
 	})
 }
+
+func TestListThatLacksASkillIsNotCachedForLong(t *testing.T) {
+	playFiles(t, 1, "", func(s fileScene) {
+		list := func(text string) *memrig.Exchange {
+			return s.Post(memrig.Request(1, "skills/list", "{}")).Returns(`{"ttlMs":300000,"skills":[` + skillEntry(skillURI, text) + `]}`)
+		}
+		list(skillText).Has(`"ttlMs":300000,`)
+		list(alteredText).Has(`{"ttlMs":1000,"skills":[]}`)
+	})
+}

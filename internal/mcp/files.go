@@ -77,6 +77,9 @@ func (k checker) checkFiles(reply *wire.Edit, c *session.Call) (d *decision.Deni
 	if entries != nil && !reply.Patch.Empty() {
 		shortenTTL(reply)
 	}
+	if altered := !reply.Patch.Empty(); altered && (entries != nil || reply.Result.HasAny("resources", "resourceTemplates")) {
+		shortenTTL(reply)
+	}
 	if scope := reply.Result.Get("cacheScope"); entries != nil && scope.Exists() && k.visit.ListsDifferByCaller() {
 		reply.Patch.Replace(scope, `"private"`)
 	}
