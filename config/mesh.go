@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"net/netip"
 	"regexp"
 	"strings"
@@ -26,8 +27,23 @@ type Workload struct {
 	Selector Labels `yaml:"selector" required:"true"`
 	// The port that the container serves MCP on: a Service's targetPort.
 	Port int `yaml:"port" required:"true" min:"1" max:"65535"`
-	// The gateway that runs the filter. Omitted: the pods' own Istio sidecar runs it.
+	// The gateway that runs the filter. With neither this nor waypoint, the pods' own Istio sidecar runs it.
 	Gateway *Gateway `yaml:"gateway"`
+	// The waypoint that runs the filter, in Istio's ambient mode.
+	Waypoint *Waypoint `yaml:"waypoint"`
+}
+
+// Waypoint names an Istio waypoint, and the Service by which it knows one server.
+type Waypoint struct {
+	Pos
+	// The name of the waypoint's Gateway.
+	Name string `yaml:"name" required:"true"`
+	// Its namespace. Omitted: the workload's.
+	Namespace string `yaml:"namespace"`
+	// The server's Service, in the workload's namespace.
+	Service string `yaml:"service" required:"true"`
+	// The Service's port. Omitted: the workload's.
+	Port int `yaml:"port" min:"1" max:"65535"`
 }
 
 // Gateway selects a gateway's pods, and the routes that lead to one server.
@@ -41,6 +57,8 @@ type Gateway struct {
 	Routes []string `yaml:"routes"`
 	// For Envoy Gateway: the HTTPRoute to the server, in the workload's namespace.
 	HTTPRoute string `yaml:"httpRoute"`
+	// For Envoy Gateway: the listeners that serve the HTTPRoute, as NAMESPACE/GATEWAY/LISTENER. Needed where a SecurityPolicy has recomputeRoute.
+	Listeners []string `yaml:"listeners"`
 }
 
 // Destination is one port of a host, an address range, or some pods.
@@ -69,6 +87,7 @@ const (
 var (
 	namespaceName = regexp.MustCompile(`^` + dnsLabel + `$`)
 	dnsName       = regexp.MustCompile(`^` + dnsLabels + `$`)
+	listenerName  = regexp.MustCompile(`^` + dnsLabel + `/` + dnsLabels + `/` + dnsLabels + `$`)
 	labelKey      = regexp.MustCompile(`^(` + dnsLabels + `/)?` + labelText + `$`)
 	labelValue    = regexp.MustCompile(`^(` + labelText + `)?$`)
 )
@@ -98,6 +117,21 @@ func (w *Workload) check(p *Problems) {
 	if w.keys["namespace"] != 0 {
 		checkPods(p, w.Pos, w.Namespace, w.Selector)
 	}
+	if w.Waypoint == nil {
+		return
+	}
+	if w.Gateway != nil {
+		p.add(w.At("waypoint"), "keep the one that is to run the filter", "a workload has either a gateway or a waypoint")
+	}
+	w.Waypoint.Namespace, w.Waypoint.Port = cmp.Or(w.Waypoint.Namespace, w.Namespace), cmp.Or(w.Waypoint.Port, w.Port)
+}
+
+func (w *Waypoint) check(p *Problems) {
+	for _, name := range [][2]string{{"name", w.Name}, {"namespace", w.Namespace}, {"service", w.Service}} {
+		if key, value := name[0], name[1]; w.keys[key] != 0 && !namespaceName.MatchString(value) {
+			p.add(w.At(key), "give the name alone, in up to 63 lower-case letters, digits and dashes", "%q is not a Kubernetes name", value)
+		}
+	}
 }
 
 func (g *Gateway) check(p *Problems) {
@@ -109,6 +143,14 @@ func (g *Gateway) check(p *Problems) {
 	}
 	if g.HTTPRoute != "" && !dnsName.MatchString(g.HTTPRoute) {
 		p.add(g.At("httpRoute"), "give the name alone, without a namespace", "%q is not an HTTPRoute's name", g.HTTPRoute)
+	}
+	if len(g.Listeners) > 0 && g.HTTPRoute == "" {
+		p.add(g.At("listeners"), "remove it", "listeners is for Envoy Gateway alone")
+	}
+	for _, listener := range g.Listeners {
+		if !listenerName.MatchString(listener) {
+			p.add(g.At("listeners"), "write NAMESPACE/GATEWAY/LISTENER", "%q is not a Gateway's listener", listener)
+		}
 	}
 	for _, route := range g.Routes {
 		// Istio reads an empty name as every route, and a glob as no route.

@@ -106,7 +106,7 @@ func TestClientCannotCauseARetry(t *testing.T) {
 		}
 		calls.Store(0)
 		post(t, start(t, p, edits...).Addr(), "x-envoy-retry-on", "5xx", "x-envoy-max-retries", "2", "x-envoy-internal", "true")
-		findings := must(CheckDump(edited(t, p, edits...), p.Limits, registry))
+		findings := must(CheckDump(edited(t, p, edits...), registry()))
 		if calls.Load() != c.calls || (len(findings) > 0) != (c.calls > 1) {
 			t.Errorf("%s: the server saw %d calls, want %d; findings: %v", name, calls.Load(), c.calls, findings)
 		}

@@ -1,6 +1,7 @@
 package envoy
 
 import (
+	"cmp"
 	"fmt"
 
 	"toolpin/config"
@@ -19,23 +20,20 @@ func (f Finding) String() string {
 	return fmt.Sprintf("%s: %s: %s\nfix: %s", f.Where, f.Setting, f.Problem, f.Fix)
 }
 
-// Resolver returns the server that toolpin's config selects for an
-// x-toolpin-server value, a route name and a cluster name. Any may be empty.
-type Resolver = func(name, route, cluster string) (server string, observe, registered bool)
-
-// CheckDump reports the unsafe settings in the output of Envoy's /config_dump,
-// or in a bootstrap in YAML or JSON.
-func CheckDump(text []byte, limits config.Limits, resolve Resolver) ([]Finding, error) {
+// CheckDump reports the settings that are unsafe for a config's servers, in the output of Envoy's
+// /config_dump, or in a bootstrap in YAML or JSON.
+func CheckDump(text []byte, cfg *config.Config) ([]Finding, error) {
 	d, err := readDump(text)
 	if err != nil {
 		return nil, err
 	}
 	c := checker{
-		limits: limits, want: newSettings("", false, limits), resolve: resolve,
-		seen: map[Finding]bool{}, guarded: map[string]string{},
+		dump: d, config: cfg, limits: cfg.Limits, want: newSettings("", false, cfg.Limits),
+		seen: map[Finding]bool{}, guarded: map[string]string{}, namesakes: map[[2]string]route{}, attached: map[string]bool{},
 	}
+	chains := d.chains()
 	var bare []route
-	for _, chain := range d.chains() {
+	for _, chain := range chains {
 		c.checkVisible(chain)
 		for _, r := range chain.forwardingRoutes() {
 			if !c.checkGuarded(r) {
@@ -46,6 +44,10 @@ func CheckDump(text []byte, limits config.Limits, resolve Resolver) ([]Finding, 
 	for _, r := range bare {
 		c.checkBare(r)
 	}
+	for _, chain := range chains {
+		c.checkSideDoors(chain)
+		c.checkAttached(chain)
+	}
 	if len(c.findings) == 0 && len(c.guarded) == 0 {
 		c.report("every listener", "http_filters", "no route passes through toolpin",
 			`add the ext_proc filter that "toolpin render envoy" prints, with "toolpin" in its name`)
@@ -54,13 +56,24 @@ func CheckDump(text []byte, limits config.Limits, resolve Resolver) ([]Finding, 
 }
 
 type checker struct {
-	limits  config.Limits
-	want    settings
-	resolve Resolver
+	*dump
+	config *config.Config
+	limits config.Limits
+	want   settings
 
-	findings []Finding
-	seen     map[Finding]bool  // a filter's fault is met once for each of its routes
-	guarded  map[string]string // the server behind each cluster that has a route through toolpin
+	findings  []Finding
+	seen      map[Finding]bool    // a filter's fault is met once for each of its routes
+	guarded   map[string]string   // the server at each destination that has a route through toolpin
+	attached  map[string]bool     // the servers that have such a route
+	namesakes map[[2]string]route // the first such route of each server and name
+}
+
+// resolve returns the server that the config selects for an x-toolpin-server value, a route name and a cluster name. Any may be empty.
+func (c *checker) resolve(name, route, cluster string) (server string, observe, registered bool) {
+	if s := c.config.Find(name, route, cluster); s != nil {
+		return s.Name, s.Mode == config.Observe, true
+	}
+	return name, c.config.Mode == config.Observe, false
 }
 
 func (c *checker) report(where, setting, problem, fix string) {
@@ -93,9 +106,12 @@ func (c *checker) checkGuarded(r route) (guarded bool) {
 		}
 		guarded = true
 		server, observe := c.checkServer(r, a)
-		if c.guarded[r.cluster] == "" {
-			c.guarded[r.cluster] = server
+		if c.checkOwner(r, server) {
+			c.noteGuarded(r, server)
 		}
+		c.checkPodTraffic(r, server)
+		c.checkRerouting(r, f, a.where)
+		c.checkInheritedExtensions(r)
 		c.checkFilter(a, observe)
 		c.checkModes(a, observe)
 		c.checkOverride(a)
@@ -106,6 +122,13 @@ func (c *checker) checkGuarded(r route) (guarded bool) {
 		c.checkBuffers(r, a)
 	}
 	return guarded
+}
+
+func (c *checker) noteGuarded(r route, server string) {
+	c.attached[server] = true
+	for _, destination := range c.destinations(r.cluster) {
+		c.guarded[destination] = cmp.Or(c.guarded[destination], server)
+	}
 }
 
 // checkServer returns the registered server that toolpin takes r's traffic for, if any.
@@ -135,16 +158,36 @@ func (c *checker) checkBare(r route) {
 		if a := r.attach(f); a.isToolpin() {
 			setting, fix = "disabled", "enable toolpin's filter on this route; requests without a body pass it anyway"
 			// A filter that is off by default lends its server's name only to the routes that turn it on.
-			if !f.off && !sendsNothing(f.config.get("processing_mode")) {
+			if !f.off && !a.skipped && !sendsNothing(f.config.get("processing_mode")) {
 				name = a.server
 			}
 		}
 	}
 	server, _, registered := c.resolve(name, r.name, r.cluster)
 	if !registered {
-		server = c.guarded[r.cluster]
+		server = c.serverAt(r.cluster)
 	}
-	if registered || (server != "" && r.cluster != "") {
-		c.report(r.where, setting, fmt.Sprintf("the route reaches server %q without toolpin", server), fix)
+	if server != "" && !c.staysOpen(r.chain, server) {
+		c.report(r.where, setting, withoutToolpin("the route", server), fix)
+	}
+	for _, mirror := range r.inherited("request_mirror_policies").list() {
+		if server := c.serverAt(mirror.get("cluster").text()); server != "" {
+			c.report(r.where, "request_mirror_policies", withoutToolpin("a copy of each request", server), "remove them")
+		}
+	}
+}
+
+func withoutToolpin(what, server string) string {
+	return fmt.Sprintf("%s reaches server %q without toolpin", what, server)
+}
+
+// checkAttached reports a server whose filter idles on every route, as when a patch names a route that does not exist.
+func (c *checker) checkAttached(ch *chain) {
+	for _, f := range ch.filters {
+		a := route{chain: ch}.attach(f)
+		if server, _, registered := c.resolve(a.server, "", ""); registered && !c.attached[server] && sendsNothing(a.mode.node) {
+			c.report(a.where, "processing_mode", fmt.Sprintf("no route turns on the filter of server %q", server),
+				"name its routes in workload.gateway.routes; they must lead to a Service in workload.namespace")
+		}
 	}
 }

@@ -33,6 +33,10 @@ func (c *checker) checkFilter(a attachment, observe bool) {
 		c.report(a.failOpen.where, "failure_mode_allow", "calls pass unchecked whenever toolpin is down or slow",
 			"set it to false; it suits only servers in observe mode")
 	}
+	if a.cluster != "" && !c.clusters[a.cluster].present() {
+		c.report(a.where, "grpc_service", fmt.Sprintf("the dump has no cluster %q, so Envoy cannot reach toolpin", a.cluster),
+			"add the cluster; in Istio, check --service, and that a Sidecar object or exportTo does not hide toolpin's Service")
+	}
 	if a.config.get("observability_mode").isTrue() {
 		c.report(a.where, "observability_mode", "Envoy ignores toolpin's decisions",
 			"set it to false; for a dry run, use toolpin's observe mode")
@@ -119,6 +123,19 @@ func (c *checker) checkIdentity(r route, a attachment) {
 		c.report(a.metadata.where, "metadata_options", "Envoy verifies tokens, but toolpin is not told whose they are",
 			"add "+jwtNamespace+" to forwarding_namespaces.untyped")
 	}
+	attribute := choose(r.onWaypoint(), tunnelPeerAttribute, peerAttribute)
+	if c.config.Identity.SPIFFE != "none" && r.knowsPeers() && !a.config.get("request_attributes").has(attribute) {
+		c.report(a.where, "request_attributes", "Envoy verifies clients' certificates, but toolpin is not told whose they are",
+			"add "+attribute+", or set identity.spiffe to none")
+	}
+}
+
+// knowsPeers reports whether Envoy has verified the certificate of a chain's clients, if they show one.
+func (c *chain) knowsPeers() bool {
+	socket := c.filterChain.get("transport_socket.typed_config")
+	tls := socket.unpack("DownstreamTlsContext").or(socket.get("downstream_tls_context")).get("common_tls_context")
+	return c.onWaypoint() ||
+		tls.get("validation_context").or(tls.get("combined_validation_context")).or(tls.get("validation_context_sds_secret_config")).present()
 }
 
 // matchesAny applies a ListStringMatcher to a lower-case header name.

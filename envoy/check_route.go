@@ -11,7 +11,7 @@ import (
 func (c *checker) checkRepeats(r route) {
 	const problem = "the router can repeat a call that toolpin checked and counted once"
 	retry := r.inherited("retry_policy")
-	if retry.get("num_retries").number(1) > 0 && repeatsDelivered(retry.get("retry_on").text()) {
+	if retry.get("num_retries").number(1) > 0 && !r.zeroes(maxRetriesHeader) && repeatsDelivered(retry.get("retry_on").text()) {
 		c.report(r.where, "retry_policy", problem, "remove it, or retry only on "+strings.Join(undelivered, ", "))
 	}
 	if r.inherited("hedge_policy").get("hedge_on_per_try_timeout").isTrue() {
@@ -24,7 +24,7 @@ func (c *checker) checkRepeats(r route) {
 		r.action.get("internal_redirect_action").enum("PASS_THROUGH_INTERNAL_REDIRECT", "HANDLE_INTERNAL_REDIRECT") == "HANDLE_INTERNAL_REDIRECT" {
 		c.report(r.where, "internal_redirect_policy", "a server's redirect has Envoy send the call again, to any route", "remove it")
 	}
-	if kept := r.keptRetryHeaders(); len(kept) > 0 {
+	if kept := r.keptRetryHeaders(); len(kept) > 0 && !r.zeroes(maxRetriesHeader) {
 		c.report(r.where, "request_headers_to_remove", "a client that Envoy counts as internal can ask for retries with "+strings.Join(kept, ", "),
 			"remove "+strings.Join(retryHeaders, ", "))
 	}
@@ -50,6 +50,19 @@ func (r route) keptRetryHeaders() []string {
 	})
 }
 
+// zeroes reports whether the last filter before the router overrides a setting of every route, by setting a header to 0.
+func (c *chain) zeroes(header string) bool {
+	if len(c.httpFilters) < 2 {
+		return false
+	}
+	last := c.httpFilters[len(c.httpFilters)-2]
+	mutations := last.config.unpack("HeaderMutation").get("mutations.request_mutations").list()
+	return !last.off && !last.matcher.present() && slices.ContainsFunc(mutations, func(mutation node) bool {
+		set := mutation.get("append")
+		return set.get("header.key").text() == header && set.get("header").key("value").text() == "0" && set.get("append_action").text() == "OVERWRITE_IF_EXISTS_OR_ADD"
+	})
+}
+
 // shortestStream is the least time that a long call or a quiet SSE stream should be given.
 const shortestStream = 5 * time.Minute
 
@@ -59,7 +72,14 @@ func (c *checker) checkTimeouts(r route) {
 			c.report(where, setting, fmt.Sprintf("long calls and SSE streams are cut after %v", timeout), "set it to 0s")
 		}
 	}
-	check(r.where, "timeout", r.action.get("timeout").duration(15*time.Second))
+	if !r.zeroes(timeoutHeader) {
+		check(r.where, "timeout", r.action.get("timeout").duration(15*time.Second))
+	}
+	retry := r.inherited("retry_policy")
+	if !r.zeroes(perTryTimeoutHeader) {
+		check(r.where, "retry_policy.per_try_timeout", retry.get("per_try_timeout").duration(0))
+	}
+	check(r.where, "retry_policy.per_try_idle_timeout", retry.get("per_try_idle_timeout").duration(0))
 	if idle := r.action.get("idle_timeout"); idle.present() {
 		check(r.where, "idle_timeout", idle.duration(0))
 	} else {
@@ -74,6 +94,11 @@ func (c *checker) checkBuffers(r route, a attachment) {
 		return
 	}
 	raised := r.inherited("request_body_buffer_limit").or(r.inherited("per_request_buffer_limit_bytes")).number(0)
+	for _, f := range r.httpFilters[:a.position] {
+		if !r.attach(f).off {
+			raised = max(raised, f.config.unpack("Buffer").get("max_request_bytes").number(0))
+		}
+	}
 	check := func(setting string, size, want int) {
 		if size = max(size, raised); size <= int(c.limits.RequestBytes) {
 			c.report(r.chain.where, setting,

@@ -12,11 +12,8 @@ import (
 )
 
 // registry knows crm, trial (in observe mode) and billing (by its route).
-func registry(name, route, _ string) (server string, observe, registered bool) {
-	if name == "" && route == "billing" {
-		return route, false, true
-	}
-	return name, name == "trial", name == "crm" || name == "trial"
+func registry() *config.Config {
+	return must(config.Parse("toolpin.yaml", []byte("version: 1\nservers: {crm: {}, trial: {mode: observe}, billing: {match: {route: billing}}}")))
 }
 
 // offline is a proxy that is never sent a request.
@@ -29,7 +26,7 @@ func offline() Proxy {
 
 func settingsFound(t *testing.T, dump []byte) string {
 	t.Helper()
-	findings, err := CheckDump(dump, config.DefaultLimits(), registry)
+	findings, err := CheckDump(dump, registry())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,6 +66,26 @@ func TestEachUnsafeSettingIsFound(t *testing.T) {
 	}
 	jwt := []string{"http_filters:", "http_filters:\n" + strings.Repeat(" ", 18) +
 		`- {name: jwt, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.jwt_authn.v3.JwtAuthentication}}`}
+	const types = `"@type": type.googleapis.com/envoy.extensions.`
+	before18 := func(anchor, filter string) []string { return before(anchor, 18)("- " + filter) }
+	rerouting := `{name: authz, typed_config: {` + types + `filters.http.ext_authz.v3.ExtAuthz, clear_route_cache: true}}`
+	first, last := []string{"http_filters:", "http_filters:\n" + strings.Repeat(" ", 18) + "- " + rerouting}, before18("- name: "+routerFilter, rerouting)
+	otherRoute := func(route string) []string {
+		return []string{"routes:", "routes:\n" + strings.Repeat(" ", 24) + "- {match: {prefix: /other}, " + route + "}"}
+	}
+	const leftOut = `typed_per_filter_config: {toolpin: {"@type": type.googleapis.com/envoy.config.route.v3.FilterConfig, disabled: true}}`
+	otherListener := func(filter string) []string {
+		return []string{"listeners:", "listeners:\n    - {filter_chains: [{filters: [{typed_config: {" + types + "filters.network." + filter + "}}]}]}"}
+	}
+	otherManager := func(fields string) []string {
+		return otherListener("http_connection_manager.v3.HttpConnectionManager, " + fields)
+	}
+	otherRoutes := func(action string) []string {
+		return otherManager("route_config: {virtual_hosts: [{routes: [{route: {" + action + "}}]}]}")
+	}
+	mcpRouter := func(cluster string) string {
+		return `{name: all, typed_config: {` + types + `filters.http.mcp_router.v3.McpRouter, servers: [{name: a, mcp_cluster: {cluster: ` + cluster + `}}]}}`
+	}
 	failOpen := []string{"failure_mode_allow: false", "failure_mode_allow: true"}
 	// A server given by name has one route, so that one edit changes them all.
 	named := offline()
@@ -120,6 +137,20 @@ func TestEachUnsafeSettingIsFound(t *testing.T) {
 		{"per_connection_buffer_limit_bytes", []string{"per_connection_buffer_limit_bytes: 16777216", ""}},
 		{"", slices.Concat([]string{"per_connection_buffer_limit_bytes: 16777216", ""}, inRoute("request_body_buffer_limit: '16777216'"))},
 		{"http2_protocol_options.initial_stream_window_size", []string{"stream_window_size: 16777216", "stream_window_size: 65536"}},
+		{"retry_policy.per_try_timeout", inAction("retry_policy: {num_retries: 0, per_try_timeout: 2s}")},
+		{"retry_policy.per_try_idle_timeout", inHost("retry_policy: {num_retries: 0, per_try_idle_timeout: 2s}")},
+		{"grpc_service", []string{"{cluster_name: toolpin}", "{cluster_name: toolpin-typo}"}},
+		{"disabled", slices.Concat(first, otherRoute("direct_response: {status: 404}, "+leftOut))},
+		{"", slices.Concat(first, otherRoute("direct_response: {status: 404}, "+perRoute("disabled: true")))},
+		{"", otherRoute("direct_response: {status: 404}, " + leftOut)},
+		{"", last},
+		{"http_filters disabled", slices.Concat(last, otherRoute("route: {cluster: mcp}, "+perRoute("disabled: true")))},
+		{"mcp_router", otherManager("http_filters: [" + mcpRouter("mcp") + "]")},
+		{"", otherManager("http_filters: [" + mcpRouter("site") + "]")},
+		{"", before18("- name: "+routerFilter, mcpRouter("mcp"))},
+		{"tcp_proxy", otherListener("tcp_proxy.v3.TcpProxy, cluster: mcp")},
+		{"request_mirror_policies", otherRoutes("cluster: site, request_mirror_policies: [{cluster: mcp}]")},
+		{"http_filters", slices.Concat(otherRoutes("cluster: both"), []string{"  clusters:", "  clusters:\n    - {name: both, cluster_type: {typed_config: {clusters: [site, mcp]}}}"})},
 		{"route_config", []string{"route_config:", "scoped_routes:"}},
 		{"http_filters", []string{"ext_proc.v3.ExternalProcessor", "unknown.v1.Filter"}},
 	} {
@@ -134,7 +165,7 @@ func TestDynamicGatewayIsCheckedFromItsLiveDump(t *testing.T) {
 	process := must(Start(t.Context(), binary(t), bootstrap, t.Output(), "--concurrency", "1"))
 	defer process.Stop()
 	var got []string
-	for _, f := range must(CheckDump(liveDump(t, process), config.DefaultLimits(), registry)) {
+	for _, f := range must(CheckDump(liveDump(t, process), registry())) {
 		got = append(got, strings.TrimPrefix(f.Where, `listener "gateway", virtual host "all", `)+" "+f.Setting)
 	}
 	want := []string{`route "open" failure_mode_allow`, `route "back\x1bdoor" disabled`, `route "billing" disabled`}
@@ -143,9 +174,30 @@ func TestDynamicGatewayIsCheckedFromItsLiveDump(t *testing.T) {
 	}
 }
 
+func TestAMatcherThatCannotBeReadLeavesARouteUnguarded(t *testing.T) {
+	r := route{name: "crm/1"}
+	for _, c := range []struct {
+		predicate mapping
+		skips     bool
+	}{
+		{not(celTest(routeAttribute, startsWith, "crm/")), false},
+		{not(celTest(routeAttribute, startsWith, "wiki/")), true},
+		{anyOf(celTest(routeAttribute, endsWith, "2"), celTest(routeAttribute, contains, "/")), true},
+		{allOf(celTest(routeAttribute, endsWith, "2"), celTest(routeAttribute, contains, "/")), false},
+		{celTest("request.path", startsWith, "/open"), true},
+		{not(celTest(routeAttribute, "matches", "crm/")), true},
+		{allOf(celTest(routeAttribute, contains, "/"), mapping{{"single_predicate", inline{{"value_match", inline{}}}}}), true},
+	} {
+		text := must(encode(mapping{onAny(c.predicate)}))
+		if r.maySkip(must(parseTree(text))) != c.skips {
+			t.Errorf("want %v for\n%s", c.skips, text)
+		}
+	}
+}
+
 func TestOtherFilesAreNotTakenForADump(t *testing.T) {
 	for _, text := range []string{"", "[1]", "{", "version: 1", "<html>"} {
-		if findings, err := CheckDump([]byte(text), config.DefaultLimits(), registry); err == nil {
+		if findings, err := CheckDump([]byte(text), registry()); err == nil {
 			t.Errorf("%q: no error, findings %v", text, findings)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // dump is the part of an Envoy configuration that decides what toolpin sees.
@@ -12,6 +13,7 @@ type dump struct {
 	listeners []node
 	routes    map[string]node // route configurations from RDS
 	filters   map[string]node // filter configurations from ECDS
+	clusters  map[string]node
 }
 
 func readDump(text []byte) (*dump, error) {
@@ -22,8 +24,16 @@ func readDump(text []byte) (*dump, error) {
 	if !root.get("configs").or(root.get("static_resources")).present() {
 		return nil, errors.New("want the output of Envoy's /config_dump, or a bootstrap with static_resources")
 	}
-	d := &dump{listeners: root.get("static_resources.listeners").list(), routes: map[string]node{}, filters: map[string]node{}}
+	d := &dump{listeners: root.get("static_resources.listeners").list(), routes: map[string]node{}, filters: map[string]node{}, clusters: map[string]node{}}
+	for _, cluster := range root.get("static_resources.clusters").list() {
+		d.clusters[cluster.get("name").text()] = cluster
+	}
 	for _, section := range root.get("configs").list() {
+		for _, state := range []string{"static_clusters", "dynamic_warming_clusters", "dynamic_active_clusters"} {
+			for _, entry := range section.get(state).list() {
+				d.clusters[entry.get("cluster.name").text()] = entry.get("cluster")
+			}
+		}
 		for _, entry := range section.get("static_listeners").list() {
 			d.listeners = append(d.listeners, entry.get("listener"))
 		}
@@ -40,57 +50,67 @@ func readDump(text []byte) (*dump, error) {
 	return d, nil
 }
 
-// chain is one HTTP connection manager of a listener.
+// chain is one filter chain of a listener, which ends in an HTTP connection manager or a TCP proxy.
 type chain struct {
-	where          string
-	listener, http node
-	table          node // the route configuration; empty if it is not in the dump
-	filters        []filter
+	where                 string
+	listener, filterChain node
+	http, tcp             node
+	table                 node // the route configuration; empty if it is not in the dump
+	// httpFilters are all of the connection manager's, and filters its ext_proc ones.
+	httpFilters, filters []filter
 }
 
+// chains leaves out the chains that refuse every connection.
 func (d *dump) chains() []*chain {
 	var chains []*chain
 	for i, listener := range d.listeners {
 		for _, filterChain := range append(listener.get("filter_chains").list(), listener.get("default_filter_chain")) {
 			for _, network := range filterChain.get("filters").list() {
-				http := network.get("typed_config").unpack("HttpConnectionManager")
-				if !http.present() {
-					continue
+				typed := network.get("typed_config")
+				if refusesAll(filterChain, typed.unpack("RBAC").get("rules")) {
+					break
 				}
-				chains = append(chains, &chain{
-					where: label("listener", listener, i), listener: listener, http: http,
-					table:   http.get("route_config").or(d.routes[http.get("rds.route_config_name").text()]),
-					filters: d.processors(http),
-				})
+				ch := &chain{
+					where: label("listener", listener, i), listener: listener, filterChain: filterChain,
+					http: typed.unpack("HttpConnectionManager"), tcp: typed.unpack("TcpProxy"),
+				}
+				if ch.http.or(ch.tcp).present() {
+					d.readHTTP(ch)
+					chains = append(chains, ch)
+				}
 			}
 		}
 	}
 	return chains
 }
 
-// processors returns the ext_proc filters of a connection manager.
-func (d *dump) processors(http node) []filter {
-	var filters []filter
-	for _, entry := range http.get("http_filters").list() {
-		name := entry.get("name").text()
-		typed := entry.get("typed_config").or(d.filters[name]).or(entry.get("config_discovery.default_config"))
-		if config := unwrapExemption(typed).unpack("ExternalProcessor"); config.present() {
-			filters = append(filters, filter{name: name, config: config, off: entry.get("disabled").isTrue()})
-		}
+// refusesAll reports whether the rules of a network RBAC filter deny everything that its chain is given.
+func refusesAll(filterChain, rules node) bool {
+	port := filterChain.get("filter_chain_match.destination_port").number(-1)
+	everything := func(rule node) bool {
+		return rule.get("any").isTrue() || rule.get("destination_port").number(0) == port
 	}
-	return filters
+	return rules.get("action").enum("ALLOW", "DENY") == "DENY" && slices.ContainsFunc(rules.get("policies").values(), func(policy node) bool {
+		return !policy.get("condition").or(policy.get("checked_condition")).present() &&
+			slices.ContainsFunc(policy.get("permissions").list(), everything) && slices.ContainsFunc(policy.get("principals").list(), everything)
+	})
 }
 
-// unwrapExemption returns the filter in a wrapper that skips it only for peers with certain
-// certificates. Any other wrapper stays shut, so its routes count as unguarded.
-func unwrapExemption(typed node) node {
-	wrapper := typed.unpack("ExtensionWithMatcher")
-	matcher := wrapper.get("xds_matcher")
-	if matcher.get("matcher_tree.input.typed_config").unpack("UriSanInput").present() &&
-		matcher.get("matcher_tree.exact_match_map").present() && !matcher.get("on_no_match").present() {
-		return wrapper.get("extension_config.typed_config")
+func (d *dump) readHTTP(ch *chain) {
+	ch.table = ch.http.get("route_config").or(d.routes[ch.http.get("rds.route_config_name").text()])
+	for i, entry := range ch.http.get("http_filters").list() {
+		f := filter{name: entry.get("name").text(), position: i, off: entry.get("disabled").isTrue()}
+		f.config, f.matcher = unwrap(entry.get("typed_config").or(d.filters[f.name]).or(entry.get("config_discovery.default_config")))
+		ch.httpFilters = append(ch.httpFilters, f)
+		if f.config = f.config.unpack("ExternalProcessor"); f.config.present() {
+			ch.filters = append(ch.filters, f)
+		}
 	}
-	return typed
+}
+
+// onWaypoint reports whether the chain is a waypoint's, for one Service.
+func (c *chain) onWaypoint() bool {
+	return strings.HasPrefix(c.filterChain.get("name").text(), waypointChainPrefix)
 }
 
 // route is one way from a listener to a cluster.
@@ -98,6 +118,7 @@ type route struct {
 	*chain
 	where         string
 	name, cluster string
+	source        string // see sourceAttribute
 	action        node
 	// levels are the route configuration, virtual host, route and weighted cluster.
 	levels []node
@@ -110,7 +131,8 @@ func (c *chain) forwardingRoutes() []route {
 		for j, entry := range host.get("routes").list() {
 			r := route{
 				chain: c, name: entry.get("name").text(), action: entry.get("route"),
-				where: c.where + ", " + label("virtual host", host, i) + ", " + label("route", entry, j),
+				source: entry.get("metadata.filter_metadata.istio.config").text(),
+				where:  c.where + ", " + label("virtual host", host, i) + ", " + label("route", entry, j),
 			}
 			if !r.action.present() {
 				continue

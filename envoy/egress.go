@@ -25,6 +25,8 @@ type confined struct {
 	// Hosts are the services that the pods' sidecars know, as NAMESPACE/HOST.
 	Hosts   []string
 	Entries []serviceEntry
+	// Ambient pods have no sidecar, and reach the mesh's other pods through its tunnel.
+	Ambient bool
 }
 
 // serviceEntry makes a destination outside the cluster known to sidecars.
@@ -91,8 +93,12 @@ func (out *egressManifests) addServer(c *config.Config, s *config.Server) {
 	for _, d := range s.Destinations {
 		pods.allow(d)
 	}
+	if w.Waypoint != nil {
+		pods.Ambient = true
+		return
+	}
 	if w.Gateway != nil {
-		out.Gated = append(out.Gated, newGuarded(c, s))
+		out.Gated = append(out.Gated, newGuarded(c, s, toolpin))
 		return
 	}
 	// The chart's pods serve on the Service's own port.
@@ -117,6 +123,9 @@ func (out *egressManifests) addAgents(c *config.Config, text string) error {
 		case w == nil || !c.Reachable(c.Servers[name]):
 		case w.Gateway != nil:
 			pods.allow(config.Destination{Namespace: w.Gateway.Namespace, Selector: w.Gateway.Selector})
+		case w.Waypoint != nil:
+			pods.allow(config.Destination{Namespace: w.Waypoint.Namespace, Selector: config.Labels{gatewayAPI + "/gateway-name": w.Waypoint.Name}, Port: tunnelPort})
+			pods.know(w.Namespace + "/*")
 		default:
 			pods.allow(config.Destination{Namespace: w.Namespace, Selector: w.Selector, Port: w.Port})
 		}

@@ -10,7 +10,7 @@ import (
 func (out *egressManifests) objects() (objects []mapping) {
 	for _, pods := range out.Confined {
 		objects = append(objects, pods.egressPolicy(out.IstioNamespace))
-		if out.IstioNamespace == "" {
+		if out.IstioNamespace == "" || pods.Ambient {
 			continue
 		}
 		objects = append(objects, pods.sidecar())
@@ -29,11 +29,15 @@ func (c *confined) egressPolicy(istioNamespace string) mapping {
 		{"to", list{peer("kube-system", config.Labels{"k8s-app": "kube-dns"})}},
 		{"ports", inlineList{policyPort("UDP", 53), policyPort("TCP", 53)}},
 	}}
-	if istioNamespace != "" {
+	if istioNamespace != "" && !c.Ambient {
 		rules = append(rules, egressRule(config.Destination{Namespace: istioNamespace, Selector: config.Labels{"app": "istiod"}, Port: 15012}))
 	}
 	for _, d := range c.Destinations {
 		rules = append(rules, egressRule(d))
+		if c.Ambient && d.Namespace != "" {
+			d.Port = tunnelPort
+			rules = append(rules, egressRule(d))
+		}
 	}
 	return object("networking.k8s.io/v1", "NetworkPolicy", placed(c.Namespace, c.Name), mapping{
 		{"podSelector", matchLabels(c.Selector)},

@@ -22,6 +22,12 @@ const (
 	peerAttribute    = "connection.uri_san_peer_certificate"
 	jwtNamespace     = "envoy.filters.http.jwt_authn"
 	routerFilter     = "envoy.filters.http.router"
+
+	// A waypoint ends the caller's TLS in one listener, and hands its identity to the next as filter state.
+	tunnelPeerState     = "io.istio.peer_principal"
+	tunnelPeerAttribute = "filter_state['" + tunnelPeerState + "']"
+	// detailsAttribute tells toolpin when Envoy found no connection.
+	detailsAttribute = "response.code_details"
 )
 
 // retryHeaders are how a client asks the router to repeat a request, which it
@@ -112,7 +118,7 @@ func (s settings) externalProcessor() mapping {
 		{"allowed_override_modes", when(s.overrides(), list{settings{Timed: true}.modes()})},
 		{"request_attributes", when(len(s.Attributes) > 0, s.Attributes)},
 		note("It tells toolpin when Envoy found no connection, so that the call keeps its approval."),
-		{"response_attributes", inlineList{"response.code_details"}},
+		{"response_attributes", inlineList{detailsAttribute}},
 		{"metadata_options", mapping{
 			{"forwarding_namespaces", inline{{"untyped", list{jwtNamespace}}}},
 			{"receiving_namespaces", inline{{"untyped", list{filterName}}}},

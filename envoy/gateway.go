@@ -48,6 +48,7 @@ func (m manifests) gatewayObjects() []mapping {
 	}
 	for _, s := range m.Servers {
 		objects = append(objects, s.extensionPolicy(m.Toolpin), s.trafficPolicy())
+		objects = append(objects, s.patchPolicies(m.Toolpin)...)
 	}
 	return objects
 }
@@ -55,7 +56,7 @@ func (m manifests) gatewayObjects() []mapping {
 // checkRouteMatch makes sure that toolpin tells the server by its route's name,
 // since Envoy Gateway can send neither gRPC metadata nor the cluster's name.
 func checkRouteMatch(c *config.Config, g *guarded) config.Problems {
-	prefix := fmt.Sprintf("httproute/%s/%s/", g.Namespace, g.Gateway.HTTPRoute)
+	prefix := g.routePrefix()
 	s := c.Servers[g.Server]
 	for _, sample := range []string{"rule/0/match/0/*", "rule/15/match/-1/mcp_example"} {
 		if c.Find("", prefix+sample, "") != s {
@@ -64,6 +65,11 @@ func checkRouteMatch(c *config.Config, g *guarded) config.Problems {
 		}
 	}
 	return nil
+}
+
+// routePrefix starts the name of each route that Envoy Gateway makes of the server's HTTPRoute.
+func (g guarded) routePrefix() string {
+	return fmt.Sprintf("httproute/%s/%s/", g.Namespace, g.Gateway.HTTPRoute)
 }
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

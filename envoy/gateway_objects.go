@@ -1,6 +1,10 @@
 package envoy
 
-import "time"
+import (
+	"fmt"
+	"strings"
+	"time"
+)
 
 const (
 	gatewayAPI      = "gateway.networking.k8s.io"
@@ -52,20 +56,74 @@ func (g guarded) extensionPolicy(toolpin service) mapping {
 	if g.FailOpen {
 		response = mapping{note("FullDuplexStreamed cannot fail open."), {"body", "Streamed"}}
 	}
-	return g.routePolicy("EnvoyExtensionPolicy", mapping{{"extProc", list{mapping{
+	processor := mapping{
 		{"backendRefs", list{inline{{"name", quoted(toolpin.Name)}, {"namespace", quoted(toolpin.Namespace)}, {"port", toolpin.Port}}}},
 		{"backendSettings", mapping{g.gatewayBreakers()}},
 		{"failOpen", g.FailOpen},
 		{"messageTimeout", gatewayDuration(g.MessageTimeout)},
 		{"processingMode", mapping{
 			{"request", mapping{{"body", "Buffered"}, {"attributes", g.Attributes}}},
-			{"response", response},
+			{"response", append(response, field{"attributes", inlineList{detailsAttribute}})},
 		}},
 		{"metadata", mapping{
 			{"accessibleNamespaces", inlineList{jwtNamespace}},
 			{"writableNamespaces", inlineList{filterName}},
 		}},
-	}}}})
+	}
+	policy := g.routePolicy("EnvoyExtensionPolicy", mapping{
+		note("The Gateway's Wasm, Lua and dynamic modules, such as a firewall, still run."),
+		{"mergeType", "StrategicMerge"},
+		{"extProc", list{processor}},
+	})
+	if len(g.Gateway.Listeners) == 0 {
+		return noted("If a SecurityPolicy on this Gateway has recomputeRoute, calls can pass this by: set workload.gateway.listeners.", policy)
+	}
+	return policy
+}
+
+// patchPolicies replace the filter that Envoy Gateway makes of the extension policy. That one is off unless
+// the request's first route turns it on. This one goes by the route that the request has when it gets there.
+func (g guarded) patchPolicies(toolpin service) (policies []mapping) {
+	filter := g.filterForEveryRoute(toolpin)
+	for _, listener := range distinct(g.Gateway.Listeners) {
+		namespace, rest, _ := strings.Cut(listener, "/")
+		gateway, _, _ := strings.Cut(rest, "/")
+		metadata := placed(namespace, objectName(g.Server+" "+rest))
+		policies = append(policies, noted("This needs extensionApis.enableEnvoyPatchPolicy in Envoy Gateway's own config.",
+			object(envoyGatewayAPI+"/v1alpha1", "EnvoyPatchPolicy", metadata, mapping{
+				{"targetRef", gatewayReference(gateway)},
+				{"type", "JSONPatch"},
+				{"jsonPatches", list{mapping{
+					{"type", "type.googleapis.com/envoy.config.listener.v3.Listener"},
+					{"name", quoted(listener)},
+					{"operation", mapping{
+						{"op", "replace"},
+						{"jsonPath", quoted(fmt.Sprintf("..http_filters[?(@.name=='%s')]", g.gatewayFilter()))},
+						{"value", filter},
+					}},
+				}}},
+			})))
+	}
+	return policies
+}
+
+// gatewayCluster and gatewayFilter are the names that Envoy Gateway gives to what it makes of the extension policy.
+func (g guarded) gatewayCluster() string {
+	return fmt.Sprintf("envoyextensionpolicy/%s/%s/extproc/0", g.Namespace, g.Name)
+}
+
+func (g guarded) gatewayFilter() string { return "envoy.filters.http.ext_proc/" + g.gatewayCluster() }
+
+func (g guarded) filterForEveryRoute(toolpin service) mapping {
+	g.Cluster, g.Authority, g.Timed = g.gatewayCluster(), toolpin.Host, !g.FailOpen
+	// The route's name selects the server, as it does without the patch.
+	g.Server = ""
+	return skipping(extension(g.gatewayFilter(), g.externalProcessor()), "Only the server's routes send anything to toolpin.",
+		onAny(not(celTest(routeAttribute, startsWith, g.routePrefix()))))
+}
+
+func gatewayReference(name string) inline {
+	return inline{{"group", gatewayAPI}, {"kind", "Gateway"}, {"name", quoted(name)}}
 }
 
 func (g guarded) trafficPolicy() mapping {
@@ -79,7 +137,7 @@ func (g guarded) trafficPolicy() mapping {
 			{"connectionIdleTimeout", "4s"},
 		}}}},
 		noRetries,
-		{"retry", inline{{"numRetries", 0}}},
+		{"retry", inline{{"numRetries", 0}, {"perRetry", inline{{"timeout", "0s"}}}}},
 		g.gatewayBreakers(),
 	})
 }

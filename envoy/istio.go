@@ -2,9 +2,11 @@ package envoy
 
 import (
 	"fmt"
+
+	"toolpin/config"
 )
 
-// Istio returns the objects that put toolpin in each server's sidecar, or on its routes in an Istio gateway.
+// Istio returns the objects that put toolpin in each server's sidecar or waypoint, or on its routes in an Istio gateway.
 // trustDomain is that of the mesh's SPIFFE ids.
 func Istio(m Mesh, trustDomain string) ([]byte, error) {
 	out, err := m.split(false)
@@ -15,7 +17,7 @@ func Istio(m Mesh, trustDomain string) ([]byte, error) {
 		return nil, fmt.Errorf("trust domain %q: want a name such as cluster.local", trustDomain)
 	case len(out.Servers) == 0:
 		return nil, problem(m.Config.At("servers"), `a workload with gateway.httpRoute is for "toolpin render envoy-gateway"`,
-			"no server is behind an Istio sidecar or gateway")
+			"no server is behind an Istio sidecar, gateway or waypoint")
 	case m.Config.GRPC.TLS != nil:
 		return nil, problem(m.Config.GRPC.At("tls"), "replace it with meshIdentity: true",
 			"Istio's proxies reach toolpin over the mesh's own mutual TLS, so they cannot use grpc.tls")
@@ -30,11 +32,21 @@ func Istio(m Mesh, trustDomain string) ([]byte, error) {
 		s.PerRoute = s.Gateway != nil
 		if s.Synced && s.Gateway == nil {
 			// The chart names the ServiceAccount as it names the Service.
-			s.Exempt = fmt.Sprintf("spiffe://%s/ns/%s/sa/%s", trustDomain, out.Toolpin.Namespace, out.Toolpin.Name)
+			s.Exempt = spiffeScheme + principal(trustDomain, out.Toolpin.Namespace, out.Toolpin.Name)
 		}
 		objects = append(objects, s.envoyFilter(out.Toolpin))
+		if s.Waypoint != nil && !s.FailOpen {
+			objects = append(objects, s.waypointOnly(trustDomain))
+		}
 	}
 	return encodeObjects(objects)
+}
+
+const spiffeScheme = "spiffe://"
+
+// principal returns a ServiceAccount's SPIFFE id without its scheme, as Istio's policies take it.
+func principal(trustDomain, namespace, account string) string {
+	return fmt.Sprintf("%s/ns/%s/sa/%s", trustDomain, namespace, account)
 }
 
 func destinationRule(toolpin service, breaker int) mapping {
@@ -52,15 +64,28 @@ func destinationRule(toolpin service, breaker int) mapping {
 }
 
 func (g guarded) envoyFilter(toolpin service) mapping {
-	namespace, selector := g.Namespace, g.Selector
-	if g.Gateway != nil {
-		namespace, selector = g.Gateway.Namespace, g.Gateway.Selector
-	}
+	namespace, proxy := g.proxy()
 	annotations := mapping{{"envoyfilter.istio.io/referenced-services", toolpin.Namespace + "/" + toolpin.Host}}
 	return object("networking.istio.io/v1alpha3", "EnvoyFilter", append(placed(namespace, g.Name), field{"annotations", annotations}), mapping{
-		{"workloadSelector", mapping{{"labels", labels(selector)}}},
+		proxy,
 		note("After the patches of the default priority, so that their filters come before toolpin."),
 		{"priority", 100},
 		{"configPatches", g.patches()},
 	})
+}
+
+// proxy returns the namespace of the proxy that runs the filter, and the field by which an EnvoyFilter selects it.
+func (g guarded) proxy() (string, field) {
+	pods := func(selector config.Labels) field {
+		return field{"workloadSelector", mapping{{"labels", labels(selector)}}}
+	}
+	switch {
+	case g.Waypoint != nil:
+		// Istio does not attach an EnvoyFilter that targets a Service, so the patches name the Service instead.
+		return g.Waypoint.Namespace, field{"targetRefs", list{gatewayReference(g.Waypoint.Name)}}
+	case g.Gateway != nil:
+		return g.Gateway.Namespace, pods(g.Gateway.Selector)
+	default:
+		return g.Namespace, pods(g.Selector)
+	}
 }

@@ -25,9 +25,11 @@ type Mesh struct {
 type service struct {
 	endpoint
 	Name, Namespace string
+	// Domain is what follows the namespace in the host of every Service, such as .svc.cluster.local.
+	Domain string
 }
 
-var serviceHost = regexp.MustCompile(`^([a-z][a-z0-9-]*)\.([a-z0-9-]+)\.svc(\.[a-z0-9-]+)+$`)
+var serviceHost = regexp.MustCompile(`^([a-z][a-z0-9-]*)\.([a-z0-9-]+)(\.svc(?:\.[a-z0-9-]+)+)$`)
 
 // resolve returns toolpin's Service, and the chosen servers by name. Each has a workload.
 func (m Mesh) resolve() (service, []*config.Server, error) {
@@ -37,7 +39,7 @@ func (m Mesh) resolve() (service, []*config.Server, error) {
 		return service{}, nil, fmt.Errorf("toolpin's Service %q: want a full name and a port, such as %s", m.Service, DefaultService)
 	}
 	servers, err := m.chosen()
-	return service{address, parts[1], parts[2]}, servers, err
+	return service{address, parts[1], parts[2], parts[3]}, servers, err
 }
 
 func (m Mesh) chosen() (servers []*config.Server, err error) {
@@ -83,6 +85,9 @@ func checkDistinct(servers []*config.Server) error {
 }
 
 func shareTraffic(a, b *config.Workload) bool {
+	if v, w := a.Waypoint, b.Waypoint; v != nil && w != nil && a.Namespace == b.Namespace && v.Service == w.Service && v.Port == w.Port {
+		return true
+	}
 	switch g, h := a.Gateway, b.Gateway; {
 	case g == nil || h == nil:
 		return g == h && a.Namespace == b.Namespace && a.Port == b.Port && nested(a.Selector, b.Selector)
@@ -118,14 +123,18 @@ type guarded struct {
 	Name   string // of its Kubernetes objects
 	Synced bool
 	Exempt string // a SPIFFE id whose requests skip the filter
+	Domain string // as in [service]
 }
 
-func newGuarded(c *config.Config, s *config.Server) guarded {
-	g := guarded{settings: newSettings(s.Name, false, c.Limits), Workload: s.Workload, Name: objectName(s.Name), Synced: s.Sync != nil}
+func newGuarded(c *config.Config, s *config.Server, toolpin service) guarded {
+	g := guarded{
+		settings: newSettings(s.Name, false, c.Limits), Workload: s.Workload,
+		Name: objectName(s.Name), Synced: s.Sync != nil, Domain: toolpin.Domain,
+	}
 	g.Timed = s.Timed()
 	g.FailOpen = s.Mode == config.Observe
 	if c.Identity.SPIFFE != "none" {
-		g.Attributes = []string{peerAttribute}
+		g.Attributes = []string{choose(g.Waypoint != nil, tunnelPeerAttribute, peerAttribute)}
 	}
 	return g
 }
@@ -145,7 +154,7 @@ func (m Mesh) split(envoyGateway bool) (manifests, error) {
 	for _, s := range servers {
 		hasHTTPRoute := s.Workload.Gateway != nil && s.Workload.Gateway.HTTPRoute != ""
 		if hasHTTPRoute == envoyGateway {
-			out.Servers = append(out.Servers, newGuarded(m.Config, s))
+			out.Servers = append(out.Servers, newGuarded(m.Config, s, toolpin))
 		} else {
 			out.Others = append(out.Others, s.Name)
 		}

@@ -80,8 +80,8 @@ func TestOnlyObservedServersFailOpen(t *testing.T) {
 	expect(t, all, "EnvoyFilter/123/"+objectName("Old_Wiki"), `"failure_mode_allow":true`, `!RBAC`, `"value":"Old_Wiki"`, `"public":"true"`)
 
 	gateway := objects(renderFixture(t, EnvoyGateway, "gateway"))
-	expect(t, gateway, "EnvoyExtensionPolicy/tools/toolpin-crm", `"failOpen":false`, `"response":{"body":"FullDuplexStreamed"}`)
-	expect(t, gateway, "EnvoyExtensionPolicy/tools/toolpin-wiki", `"failOpen":true`, `"response":{"body":"Streamed"}`)
+	expect(t, gateway, "EnvoyExtensionPolicy/tools/toolpin-crm", `"failOpen":false`, `"body":"FullDuplexStreamed"`)
+	expect(t, gateway, "EnvoyExtensionPolicy/tools/toolpin-wiki", `"failOpen":true`, `"body":"Streamed"`)
 }
 
 func TestMeshSettingsFollowTheConfig(t *testing.T) {
@@ -90,6 +90,51 @@ func TestMeshSettingsFollowTheConfig(t *testing.T) {
 	expect(t, objects(renderFixture(t, istio, "istio", "version: 1", limits)), "EnvoyFilter/tools/toolpin-crm",
 		`"request_body_buffer_limit":41943040`, `"message_timeout":"6.5s"`, "!"+peerAttribute)
 	expect(t, objects(renderFixture(t, EnvoyGateway, "gateway")), "EnvoyExtensionPolicy/tools/toolpin-crm", `"messageTimeout":"8s"`, routeAttribute)
+}
+
+func TestAnIstioGatewaySkipsOnlyWhatIsSurelyAnotherTeams(t *testing.T) {
+	g := guarded{Workload: &config.Workload{Namespace: "tools", Gateway: &config.Gateway{Namespace: "ingress"}}, Domain: ".svc.cluster.local"}
+	matcher := must(parseTree(must(encode(mapping{onAny(g.foreignRoute())}))))
+	const own, others, outside = "billing.tools.svc.cluster.local", "shop.other.svc.cluster.local", "billing.example"
+	for _, c := range []struct {
+		host, namespace, name string
+		skips                 bool
+	}{
+		{own, "other", "shop", false}, {others, "tools", "billing", false}, {outside, "tools", "billing", false},
+		{outside, "ingress", "all", false}, {outside, "other", mergedSource, false},
+		{others, "other", "shop", true}, {others, "ingress", "all", true}, {others, "tools", mergedSource, true},
+		{outside, "other", "shop", true}, {"shop.my-tools.svc.cluster.local", "my-tools", "shop", true},
+	} {
+		r := route{cluster: "outbound|80||" + c.host, source: "/apis/networking.istio.io/v1/namespaces/" + c.namespace + "/virtual-service/" + c.name}
+		if r.maySkip(matcher) != c.skips {
+			t.Errorf("%+v", c)
+		}
+	}
+}
+
+// onWaypoint moves the Istio fixture's crm behind a waypoint.
+func onWaypoint(fields string) []string {
+	return []string{`"1.0"}, port: 8080}`, `"1.0"}, port: 8080, waypoint: {` + fields + `}}`}
+}
+
+func TestOnlyItsWaypointReachesAnAmbientServer(t *testing.T) {
+	shared := onWaypoint("name: edge, namespace: infra, service: crm")
+	all := objects(renderFixture(t, istio, "istio", shared...))
+	expect(t, all, "EnvoyFilter/infra/toolpin-crm", `"kind":"Gateway","name":"edge"`, "inbound-vip|8080|http|crm.tools.svc.cluster.local", "!workloadSelector")
+	expect(t, all, "AuthorizationPolicy/tools/toolpin-crm", `"DENY"`, `"notPrincipals":["cluster.local/ns/infra/sa/edge"]`, `"ports":["8080"]`, `"app":"crm"`)
+
+	synced := objects(renderFixture(t, istio, "istio", append(shared, "crm:\n", "crm:\n    sync: {url: \"http://crm.tools/mcp\"}\n")...))
+	expect(t, synced, "AuthorizationPolicy/tools/toolpin-crm", `"cluster.local/ns/infra/sa/edge","cluster.local/ns/toolpin/sa/toolpin"]`)
+
+	observed := objects(renderFixture(t, istio, "istio", append(shared, "crm:\n", "crm:\n    mode: observe\n")...))
+	expect(t, observed, "EnvoyFilter/infra/toolpin-crm", `"failure_mode_allow":true`, "!RBAC")
+
+	confined := objects(renderFixture(t, egress("bots"), "istio", shared...))
+	expect(t, confined, "NetworkPolicy/tools/toolpin-crm", `"port":15008`, "!9002", "!istiod")
+	expect(t, confined, "NetworkPolicy/bots/"+objectName("agents.bots"), `gateway-name":"edge"`, `"port":15008`, `!"app":"crm"`)
+	if observed["AuthorizationPolicy/tools/toolpin-crm"] != "" || confined["Sidecar/tools/toolpin-crm"] != "" {
+		t.Error("an observed server is closed, or pods without a sidecar get a Sidecar object")
+	}
 }
 
 func TestServersReachOnlyTheirDestinations(t *testing.T) {
@@ -156,6 +201,13 @@ func TestMeshFaultsAreNamed(t *testing.T) {
 		{EnvoyGateway, "gateway", `match: {route: "httproute/tools/crm/*"}`, []string{"tools/crm/*", "tools/crm/rule/0/*"}},
 		{EnvoyGateway, "gateway", `does not select server "crm"`, []string{"tools/wiki/*", "tools/*"}},
 		{EnvoyGateway, "gateway", "select the same traffic", []string{"httpRoute: wiki", "httpRoute: crm"}},
+		{EnvoyGateway, "gateway", `"mcp/http" is not a Gateway's listener`, []string{"infra/mcp/http", "mcp/http"}},
+		{istio, "istio", "listeners is for Envoy Gateway alone", []string{"[search]", "[search], listeners: [a/b/c]"}},
+		{istio, "istio", `"crm.tools" is not a Kubernetes name`, onWaypoint("name: edge, service: crm.tools")},
+		{istio, "istio", "service", onWaypoint("name: edge")},
+		{istio, "istio", "either a gateway or a waypoint", []string{"selector: {app: billing}", "selector: {app: billing}\n      waypoint: {name: edge, service: billing}"}},
+		{istio, "istio", `"crm" and "preview" select the same traffic`, append(onWaypoint("name: edge, service: crm"),
+			"preview, selector: {app: preview}, port: 8080", "tools, selector: {app: preview}, port: 80, waypoint: {name: edge, service: crm, port: 8080}")},
 		{egress(), "istio", `"Old_Wiki" declares no destinations`, []string{"destinations: []", ""}},
 		{egress(), "istio", `"*.example" is not a host name`, []string{"api.crm.example", `"*.example"`}},
 		{egress(), "istio", `"192.0.2.1" is not a host name`, []string{"api.crm.example", "192.0.2.1"}},

@@ -5,11 +5,13 @@ import (
 	"strings"
 )
 
-// filter is an ext_proc filter as its connection manager declares it.
+// filter is an HTTP filter as its connection manager declares it.
 type filter struct {
-	name   string
-	config node
-	off    bool // disabled until a route turns it on
+	name     string
+	position int
+	config   node
+	matcher  node // of the wrapper that may skip it
+	off      bool // disabled until a route turns it on
 }
 
 // attachment is a filter on one route, with the route's overrides applied.
@@ -17,8 +19,10 @@ type attachment struct {
 	filter
 	where          string
 	server         string // x-toolpin-server
+	cluster        string // by which Envoy reaches the processor
 	disabled       bool
 	overrides      bool // x-toolpin-mode-override
+	skipped        bool // by its wrapper, which disables it too
 	mode, failOpen located
 	metadata       located
 }
@@ -63,7 +67,9 @@ func (r route) attach(f filter) attachment {
 		service = overrides.get("grpc_service").or(service)
 		metadata = append(metadata, overrides.get("grpc_initial_metadata").list()...)
 	}
-	a.disabled = a.disabled || a.off || sendsNothing(a.mode.node)
+	a.skipped = r.maySkip(f.matcher)
+	a.disabled = a.disabled || a.off || a.skipped || sendsNothing(a.mode.node)
+	a.cluster = service.get("envoy_grpc.cluster_name").text()
 	for _, header := range append(service.get("initial_metadata").list(), metadata...) {
 		if strings.EqualFold(header.get("key").text(), serverKey) {
 			a.server = strings.ReplaceAll(header.get("value").text(), "%%", "%")

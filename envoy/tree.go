@@ -3,6 +3,7 @@ package envoy
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,6 +73,15 @@ func (n node) list() []node {
 	return nodes
 }
 
+// values returns a map's values, in the order of their keys.
+func (n node) values() (values []node) {
+	entries, _ := n.value.(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		values = append(values, node{entries[key]})
+	}
+	return values
+}
+
 func (n node) text() string {
 	if !n.present() {
 		return ""
@@ -82,6 +92,15 @@ func (n node) text() string {
 // has reports whether a list holds the string.
 func (n node) has(text string) bool {
 	return slices.ContainsFunc(n.list(), func(item node) bool { return item.text() == text })
+}
+
+// mentions reports whether the string is anywhere in a tree.
+func (n node) mentions(text string) bool {
+	children := n.values()
+	if _, isList := n.value.([]any); isList {
+		children = n.list()
+	}
+	return n.value == any(text) || slices.ContainsFunc(children, func(child node) bool { return child.mentions(text) })
 }
 
 // scalar opens a wrapper type that is written out as a message.

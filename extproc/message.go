@@ -105,7 +105,7 @@ func (m *message) readAttributes(text []byte) {
 			target = &m.route
 		case "xds.cluster_name":
 			target = &m.cluster
-		case "connection.uri_san_peer_certificate":
+		case "connection.uri_san_peer_certificate", "filter_state['io.istio.peer_principal']":
 			target = &m.peerURI
 		case "response.code_details":
 			target = &m.details

@@ -6,11 +6,9 @@ import (
 	"net"
 	"regexp"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
-	"google.golang.org/grpc/status"
 )
 
 // Peers says how proxies prove who they are. Whoever can open a stream can forge lists and identities.
@@ -26,7 +24,7 @@ type Peers struct {
 func (p Peers) Authenticates() bool { return p.ClientCerts || p.Mesh }
 
 // identify returns the verified names of the proxy that opened a stream.
-func (p Peers) identify(ctx context.Context) (names []string, err error) {
+func (p Peers) identify(ctx context.Context) (names []string, refused *refusal) {
 	if !p.Authenticates() {
 		return nil, nil
 	}
@@ -40,11 +38,16 @@ func (p Peers) identify(ctx context.Context) (names []string, err error) {
 		if len(names) == 0 {
 			names = []string{leaf.Subject.CommonName}
 		}
-	} else if p.Mesh && isSidecar(from.Addr) {
-		names = forwardedIdentity(metadata.ValueFromIncomingContext(ctx, "x-forwarded-client-cert"))
+		return names, nil
 	}
-	if len(names) == 0 {
-		return nil, status.Error(codes.Unauthenticated, "the proxy has no verified identity")
+	switch {
+	case !p.Mesh:
+		return nil, noCertificate
+	case !isSidecar(from.Addr):
+		return nil, aroundSidecar
+	}
+	if names = forwardedIdentity(metadata.ValueFromIncomingContext(ctx, "x-forwarded-client-cert")); names == nil {
+		return nil, notForwarded
 	}
 	return names, nil
 }

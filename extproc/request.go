@@ -35,6 +35,13 @@ func (s *stream) requestBody(body []byte, end bool) error {
 	case s.requestMode == fullDuplex:
 		return s.duplexBody(body, end)
 	}
+	// Nothing tells a first chunk from a buffered body with trailers, and a host that buffers sends no more until it is answered.
+	mayBeAChunk := s.modesAssumed && !end
+	if mayBeAChunk && !s.exchange.Decided() {
+		if err := s.misconfigured("the proxy sends a request's body in pieces without reporting its modes, and request_body_mode must be BUFFERED"); err != nil || s.replied {
+			return err
+		}
+	}
 	// A buffered body is whole even without end, which is unset if trailers follow.
 	s.request = phaseAfter(end)
 	instruction := s.exchange.RequestBody(body)

@@ -53,7 +53,7 @@ func (s *Server) newGRPC() *grpc.Server {
 		grpc.ForceServerCodecV2(newCodec()),
 	}
 	if s.peers.TLS != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(s.peers.TLS)))
+		options = append(options, grpc.Creds(loggedHandshakes{credentials.NewTLS(s.peers.TLS), s.log}))
 	}
 	server := grpc.NewServer(options...)
 	service := extprocv3.ExternalProcessor_ServiceDesc

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"runtime/debug"
 	"time"
 
 	filterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_proc/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -31,12 +33,15 @@ const (
 type stream struct {
 	grpc     grpc.ServerStream
 	exchange *exchange.Exchange
+	log      *slog.Logger
 	// in and out are reused for every message.
 	in  message
 	out answer
 
 	requestMode, responseMode bodyMode
-	request, response         phase
+	// modesAssumed says that the host did not report its modes.
+	modesAssumed      bool
+	request, response phase
 	// withheld is the verdict on a full-duplex request's headers, while its body is arriving. That must end by bodyDue.
 	withheld *exchange.Instruction
 	bodyDue  time.Time
@@ -61,10 +66,11 @@ type stream struct {
 }
 
 var (
-	errOutOfOrder  = status.Error(codes.FailedPrecondition, "toolpin: messages are out of order; every header and trailer mode but request_trailer_mode must be SEND")
-	errUnfinished  = status.Error(codes.Aborted, "toolpin: the exchange did not finish")
-	errDeadline    = errors.New("deadline passed")
-	errInterrupted = errors.New("interrupted")
+	errOutOfOrder   = status.Error(codes.FailedPrecondition, "toolpin: messages are out of order; every header and trailer mode but request_trailer_mode must be SEND")
+	errUnfinished   = status.Error(codes.Aborted, "toolpin: the exchange did not finish")
+	errUnidentified = status.Error(codes.Unauthenticated, "the proxy has no verified identity")
+	errDeadline     = errors.New("deadline passed")
+	errInterrupted  = errors.New("interrupted")
 )
 
 // Process implements Envoy's ExternalProcessor service.
@@ -75,16 +81,18 @@ func (s *Server) Process(grpc grpc.ServerStream) (err error) {
 			err = status.Error(codes.Internal, "toolpin: internal_error")
 		}
 	}()
-	proxy, err := s.peers.identify(grpc.Context())
-	if err != nil {
-		return err
+	proxy, refused := s.peers.identify(grpc.Context())
+	if refused != nil {
+		from, _ := peer.FromContext(grpc.Context())
+		refused.report(s.log, from.Addr)
+		return errUnidentified
 	}
-	st := &stream{grpc: grpc}
+	st := &stream{grpc: grpc, log: s.log}
 	if grpc.RecvMsg(&st.in) != nil {
 		return errUnfinished
 	}
 	if st.in.observability {
-		s.log.Error("Envoy's observability_mode is on, so nothing is enforced", "reason", "envoy_misconfigured")
+		s.log.Error("Envoy's observability_mode is on, so nothing is enforced", "reason", "envoy_misconfigured", "remedy", "turn it off, and use toolpin's observe mode for a dry run")
 		return status.Error(codes.FailedPrecondition, "toolpin: observability_mode must be off")
 	}
 	origin, err := originOf(grpc.Context(), &st.in)
@@ -153,6 +161,7 @@ func (s *stream) cutShort() error {
 // checkModes refuses the modes in which traffic would pass unseen. Envoy before 1.34 does not report its modes.
 func (s *stream) checkModes(first *message) error {
 	s.requestMode, s.responseMode = filterv3.ProcessingMode_BUFFERED, filterv3.ProcessingMode_STREAMED
+	s.modesAssumed = !first.reportsModes
 	if first.reportsModes {
 		s.requestMode, s.responseMode = first.requestMode, first.responseMode
 	}
@@ -167,6 +176,12 @@ func (s *stream) checkModes(first *message) error {
 	default:
 		return nil
 	}
+	return s.misconfigured(setting)
+}
+
+// misconfigured refuses the exchange, unless its server is only observed.
+func (s *stream) misconfigured(setting string) error {
+	s.log.Warn("a proxy's filter is not set up safely", "cause", setting, "remedy", `correct the filter, and run "toolpin check --envoy"`)
 	instruction := s.exchange.Misconfigured(setting)
 	if instruction.Reply != nil {
 		return s.reply(&instruction)

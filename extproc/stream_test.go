@@ -145,7 +145,7 @@ func (e *envoy) Recv() (*extprocv3.ProcessingRequest, error) {
 		e.body += string(m.GetRequestBody().GetBody())
 	}
 	e.bodyEnded = e.bodyEnded || m.GetRequestHeaders().GetEndOfStream() || m.GetRequestTrailers() != nil ||
-		m.GetRequestBody() != nil && (m.GetRequestBody().GetEndOfStream() || !e.duplex())
+		m.GetRequestBody() != nil && (m.GetRequestBody().GetEndOfStream() || e.modes != nil && !e.duplex())
 	e.responseEnded = e.responseEnded || m.GetResponseHeaders().GetEndOfStream() || m.GetResponseBody().GetEndOfStream() || m.GetResponseTrailers() != nil
 	return m, nil
 }
@@ -253,6 +253,21 @@ func TestOnlyAFinishedExchangeEndsWithOK(t *testing.T) {
 			for n := 1; n < len(script); n++ {
 				_, _ = p.play(t, script[:n])
 			}
+		}
+		p.holdsNothing(t)
+	})
+}
+
+func TestAFirstChunkIsNeverJudgedAsTheWholeBody(t *testing.T) {
+	withProcessor(t, func(p processor) {
+		// The first chunk is a whole message by itself, and harmless.
+		for _, script := range [][]byte{{unreported, post, allowedBody, deniedBody | last}, {unreported, post, allowedStart, allowedRest | last}} {
+			if e, _ := p.play(t, script); e.toServer != "" || !strings.Contains(e.toClient, "envoy_misconfigured") {
+				t.Errorf("%v: the server got %q, and the client %q", script, e.toServer, e.toClient)
+			}
+		}
+		if e, _ := p.play(t, []byte{unreported, post, allowedBody | last}); e.toServer != allowed {
+			t.Errorf("of a whole body, the server got %q", e.toServer)
 		}
 		p.holdsNothing(t)
 	})

@@ -87,10 +87,5 @@ func checkDump(cfg *config.Config, path string) ([]envoy.Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	return envoy.CheckDump(text, cfg.Limits, func(name, route, cluster string) (string, bool, bool) {
-		if server := cfg.Find(name, route, cluster); server != nil {
-			return server.Name, server.Mode == config.Observe, true
-		}
-		return name, cfg.Mode == config.Observe, false
-	})
+	return envoy.CheckDump(text, cfg)
 }

@@ -31,7 +31,7 @@ func meshCommand(name, short string, render func(envoy.Mesh) ([]byte, error)) *c
 
 func renderIstioCommand() *cobra.Command {
 	var trustDomain string
-	cmd := meshCommand("istio", "Print the objects that attach toolpin to Istio sidecars and gateways", func(mesh envoy.Mesh) ([]byte, error) {
+	cmd := meshCommand("istio", "Print the objects that attach toolpin to Istio sidecars, gateways and waypoints", func(mesh envoy.Mesh) ([]byte, error) {
 		return envoy.Istio(mesh, trustDomain)
 	})
 	cmd.Flags().StringVar(&trustDomain, "trust-domain", "cluster.local", "the trust domain of the mesh's SPIFFE ids")

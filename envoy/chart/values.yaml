@@ -11,6 +11,11 @@ secrets: []
 # More than one needs `store` in the config.
 replicas: 1
 
+# With grpc.meshIdentity: whether Istio redirects the pod's traffic to its sidecar. Without istio-cni that takes a
+# privileged init container, which the baseline and restricted standards refuse. If false, the sidecar holds the
+# gRPC port itself, and all else, such as the store and sync, goes outside the mesh.
+interception: true
+
 image:
   # An image built from the repository's Dockerfile. Required.
   repository: ""

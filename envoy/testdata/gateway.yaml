@@ -15,6 +15,7 @@ servers:
         namespace: envoy-gateway-system
         selector: {gateway.envoyproxy.io/owning-gateway-name: mcp}
         httpRoute: crm
+        listeners: [infra/mcp/http]
     destinations: [{host: api.crm.example}]
   wiki:
     mode: observe

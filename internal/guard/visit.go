@@ -105,6 +105,7 @@ func (v *Visit) findServer(o *Origin) {
 	case !proxyIsListed:
 		v.unreachable = decision.Deny(decision.EnvoyMisconfigured, "This proxy may not speak for the server. An operator must add it to the server's proxies.").
 			Because("%s does not list %q", found.At("proxies").Where(), o.Proxy)
+		v.guard.parts.Log.Warn("a proxy may not speak for the server", "server", v.name, "cause", v.unreachable.Detail, "remedy", "add the proxy to the server's proxies, if it is the server's own")
 	case !v.Reachable(found):
 		v.unreachable = unregistered().Because("%s", v.WhyUnreachable(found))
 	default:

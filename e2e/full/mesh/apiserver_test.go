@@ -21,6 +21,7 @@ import (
 // cluster is a kube-apiserver on loopback. No controller and no kubelet runs.
 type cluster struct {
 	url, token string
+	ca         *rig.Authority
 	client     *http.Client
 }
 
@@ -28,7 +29,7 @@ func startCluster(t *testing.T) cluster {
 	ca, port := rig.NewAuthority(t), freePort()
 	cert, key := ca.Issue("127.0.0.1")
 	etcd, peer := "http://"+local(freePort()), "http://"+local(freePort())
-	c := cluster{"https://" + local(port), rand.Text(), &http.Client{Transport: &http.Transport{TLSClientConfig: ca.Trusting()}}}
+	c := cluster{"https://" + local(port), rand.Text(), ca, &http.Client{Transport: &http.Transport{TLSClientConfig: ca.Trusting()}}}
 	daemon(t, tools+"bin/etcd", "--data-dir", "data", "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
 	daemon(t, tools+"bin/kube-apiserver", "--etcd-servers", etcd, "--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1",
@@ -41,19 +42,24 @@ func startCluster(t *testing.T) cluster {
 
 // request counts a warning as a failure, since that is how a deprecated field is reported.
 func (c cluster) request(method, path string, body []byte) error {
+	_, err := c.exchange(method, path, body)
+	return err
+}
+
+func (c cluster) exchange(method, path string, body []byte) ([]byte, error) {
 	request := must(http.NewRequest(method, c.url+path, bytes.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	request.Header.Set("Content-Type", "application/apply-patch+yaml")
 	response, err := c.client.Do(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
 	reply := must(io.ReadAll(response.Body))
 	if warning := response.Header.Get("Warning"); response.StatusCode > 299 || warning != "" && !strings.Contains(path, "customresourcedefinitions") {
-		return fmt.Errorf("%s: %s %s %.1500s", path, response.Status, warning, reply)
+		return nil, fmt.Errorf("%s: %s %s %.1500s", path, response.Status, warning, reply)
 	}
-	return nil
+	return reply, nil
 }
 
 func collection(o object) string {
@@ -64,13 +70,19 @@ func collection(o object) string {
 	if namespace, ok := at(o, "metadata.namespace").(string); ok {
 		path += "/namespaces/" + namespace
 	}
-	plural := strings.NewReplacer("ys", "ies").Replace(strings.ToLower(o["kind"].(string)) + "s")
+	plural := strings.NewReplacer("ways", "ways", "ys", "ies", "sss", "sses").Replace(strings.ToLower(o["kind"].(string)) + "s")
 	return path + "/" + plural
 }
 
 func (c cluster) apply(o object) error {
-	return c.request(http.MethodPatch, fmt.Sprintf("%s/%s?fieldManager=test&fieldValidation=Strict", collection(o), at(o, "metadata.name")), must(json.Marshal(o)))
+	return c.applyTo(o, "")
 }
+
+func (c cluster) applyTo(o object, subresource string) error {
+	return c.request(http.MethodPatch, pathOf(o)+subresource+"?fieldManager=test&fieldValidation=Strict", must(json.Marshal(o)))
+}
+
+func pathOf(o object) string { return fmt.Sprint(collection(o), "/", at(o, "metadata.name")) }
 
 // prepare creates the namespaces that the objects need, and their kinds from the projects' own CRDs.
 func (c cluster) prepare(t *testing.T, all []object) {
@@ -116,7 +128,9 @@ func TestKubernetesAcceptsEveryManifest(t *testing.T) {
 	groups := [][]object{
 		render("istio", "--config", istioConfig),
 		render("egress", "--config", istioConfig, "--agents", "bots", "--agents", "apps:role=agent,tier=1"),
+		render("istio", "--config", scenarioConfig),
 		render("envoy-gateway", "--config", gatewayConfig),
+		must(template(t, "plain", edited(t, istioConfig), "interception=false")),
 		render("egress", "--config", gatewayConfig, "--agents", "bots", "--no-istio"),
 		append(single, podOf(find(single, "StatefulSet"))),
 		append(fleet, podOf(find(fleet, "Deployment")), podOf(find(fleet, "CronJob"))),

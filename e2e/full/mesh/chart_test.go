@@ -69,6 +69,16 @@ func TestChartCarriesTheConfigAndOutlastsItsDrain(t *testing.T) {
 	}
 }
 
+func TestChartKeepsItsSidecarsIdentitySettingsOverThePodsOwn(t *testing.T) {
+	t.Parallel()
+	own := `podAnnotations.proxy\.istio\.io/config=concurrency: 4` + "\nproxyHeaders:\n  forwardedClientCert: FORWARD_ONLY"
+	annotations := at(find(must(template(t, "toolpin", edited(t, istioConfig), own)), "StatefulSet"), "spec.template.metadata.annotations")
+	proxy := parse("%s", annotations.(object)["proxy.istio.io/config"])
+	if at(proxy, "proxyHeaders.forwardedClientCert") != "SANITIZE_SET" || proxy["concurrency"] != 4 {
+		t.Errorf("the sidecar gets %v", proxy)
+	}
+}
+
 func TestChartKeepsTheHeapUnderTheMemoryLimit(t *testing.T) {
 	t.Parallel()
 	text := edited(t, istioConfig)
@@ -119,6 +129,8 @@ func TestChartRefusesWhatWouldNotWork(t *testing.T) {
 		"servers.crm.sync.caFile":         {fleetConfig(t, " crm:\n", " crm:\n    sync: {url: 'https://crm.tools', caFile: ca.pem}\n")},
 		"missing unit":                    {single + "drainTimeout: 20\n"},
 		"can forge lists":                 {fleetConfig(t, "grpc: {meshIdentity: true}", "")},
+		"leave `interception` on":         {fleetConfig(t, " crm:\n", " crm:\n    sync: {url: 'http://crm.tools'}\n"), "interception=false"},
+		"only with grpc.meshIdentity":     {edited(t, gatewayConfig), "interception=false"},
 		"keep one":                        {fleetConfig(t, "meshIdentity: true", "meshIdentity: true, tls: {cert: a, key: b}")},
 		`"crm" has no ` + "`proxies`":     {fleetConfig(t, `proxies: ["spiffe://cluster.local/ns/tools/sa/crm"]`, "")},
 		"need one keyring":                {fleetConfig(t, "keyring: {file: /secrets/toolpin/keyring}", "")},

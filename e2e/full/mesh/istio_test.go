@@ -3,181 +3,273 @@
 package mesh
 
 import (
-	"encoding/json"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"testing"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	extprocv3 "github.com/envoyproxy/go-control-plane/envoy/service/ext_proc/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 )
 
-// istioRoute is a route with the retry policy that Istio gives a gateway's.
-func istioRoute(name, match string) string {
-	return fmt.Sprintf(`{name: %s, match: {%s}, route: {cluster: server, timeout: 0s,
-  retry_policy: {num_retries: 2, retry_on: "connect-failure,refused-stream,unavailable,cancelled,retriable-status-codes"}}},`, name, match)
+const (
+	agent     = "bots/sa/agent"
+	crmPort   = "192.0.2.11:8080"
+	docsPort  = "10.96.0.32:80"
+	notesPort = "10.96.0.33:80"
+	// onlyAgent is a rule that a call passes only if its caller's SPIFFE id reaches toolpin.
+	onlyAgent = "agents: ['spiffe://cluster.local/ns/" + agent + "']"
+)
+
+// start runs a recording that `toolpin check` finds nothing in.
+func (m *mesh) start(name, account string) proxy {
+	m.Helper()
+	dump := recording(m.T, name)
+	m.finds(dump)
+	return m.replay(dump, account)
 }
 
-// patch applies an EnvoyFilter's values, unchanged, to a listener with one filter chain. It
-// stands in for istiod, and knows only the matches and operations that toolpin renders.
-func patch(l object, envoyFilter object) object {
-	chain := at(l, "filter_chains.0").(object)
-	for _, p := range at(envoyFilter, "spec.configPatches").([]any) {
-		fits := func(path string, have any) bool { return at(p, "match."+path) == nil || at(p, "match."+path) == have }
-		filters := chain["filters"].([]any)
-		last, value := filters[len(filters)-1].(object), at(p, "patch.value").(object)
-		if port := at(l, "address.socket_address.port_value"); !fits("listener.name", l["name"]) || !fits("listener.portNumber", port) ||
-			!fits("routeConfiguration.portNumber", port) || !fits("listener.filterChain.name", chain["name"]) || !fits("listener.filterChain.filter.name", last["name"]) {
-			continue
-		}
-		switch operation := fmt.Sprint(at(p, "applyTo"), " ", at(p, "patch.operation")); operation {
-		case "HTTP_FILTER INSERT_BEFORE":
-			insertBefore(last, at(p, "match.listener.filterChain.filter.subFilter.name"), value)
-		case "NETWORK_FILTER INSERT_BEFORE":
-			chain["filters"] = slices.Insert(filters, len(filters)-1, any(value))
-		case "NETWORK_FILTER MERGE":
-			merge(last, value)
-		case "HTTP_ROUTE MERGE":
-			routes, _ := at(last, "typed_config.route_config.virtual_hosts.0.routes").([]any)
-			for _, route := range routes {
-				if fits("routeConfiguration.vhost.route.name", at(route, "name")) {
-					merge(route.(object), value)
-				}
-			}
-		default:
-			panic(operation)
-		}
-	}
-	return l
+func (m *mesh) startSidecar() proxy {
+	p := m.start("sidecar", "tools/sa/crm")
+	m.dial = m.as(agent, p.redirected(crmPort))
+	return p
 }
 
-func insertBefore(manager object, name any, filter object) {
-	filters := at(manager, "typed_config.http_filters").([]any)
-	i := slices.IndexFunc(filters, func(f any) bool { return at(f, "name") == name })
-	manager["typed_config"].(object)["http_filters"] = slices.Insert(filters, i, any(filter))
+func (m *mesh) startGateway(name, account string) {
+	m.dial = m.start(name, account).redirected("192.0.2.21:8080")
 }
 
-func merge(into, from object) {
-	for key, value := range from {
-		if inner, ok := into[key].(object); ok {
-			merge(inner, value.(object))
-		} else {
-			into[key] = value
-		}
-	}
+func (m *mesh) startWaypoint(destination string) proxy {
+	p := m.start("waypoint", "ambient/sa/waypoint")
+	m.dial = m.tunnelled(agent, p, destination)
+	return p
 }
 
-// joinMesh gives the proxy an identity, and puts a sidecar in front of toolpin that reports it as Istio's does.
-func (r *testbed) joinMesh(identity string) {
-	port := freePort()
-	manager := httpProxy(`{match: {prefix: /}, route: {cluster: toolpin, timeout: 0s}}`)
-	merge(manager, parse(`typed_config: {forward_client_cert_details: APPEND_FORWARD, set_current_client_cert_details: {subject: true, uri: true, dns: true}}`))
-	sidecar := listener(port, manager)
-	at(sidecar, "filter_chains.0").(object)["transport_socket"] = r.mutualTLS("Downstream", "spiffe://cluster.local/ns/toolpin/sa/toolpin")
-	outbound := grpcUpstream("outbound|9002||toolpin.toolpin.svc.cluster.local", port)
-	outbound["transport_socket"] = r.mutualTLS("Upstream", "spiffe://cluster.local/ns/"+identity)
-	r.listeners, r.clusters = append(r.listeners, sidecar), append(r.clusters, outbound, grpcUpstream("toolpin", r.grpc))
+// spoiled returns a recording after a change to each of its objects.
+func spoiled(t *testing.T, name string, change func(object)) object {
+	dump := recording(t, name)
+	walk(dump, change)
+	return dump
 }
-
-// sidecar returns a testbed, not yet started, and the EnvoyFilter of a server on its port.
-func sidecar(t *testing.T, server, identity string) (*testbed, object) {
-	t.Parallel()
-	r := newTestbed(t)
-	r.joinMesh(identity)
-	port := fmt.Sprint("port: ", r.port)
-	return r, find(r.render("istio", edited(t, istioConfig, "port: 8080", port, "port: 3000", port, " crm:\n", " crm:"+onlyAda), server), "EnvoyFilter")
-}
-
-func (r *testbed) startChecked(l object) {
-	r.passesCheck(l)
-	r.listeners = append(r.listeners, l)
-	r.start()
-}
-
-func inbound(port int) object { return listener(port, httpProxy(istioRoute("default", "prefix: /"))) }
 
 func TestIstioSidecarEnforces(t *testing.T) {
-	r, filter := sidecar(t, "crm", "tools/sa/crm")
-	r.startChecked(patch(inbound(r.port), filter))
-	r.enforces("/mcp")
+	m := newMesh(t)
+	m.startSidecar()
+	m.enforces("/mcp")
 }
 
 func TestIstioSidecarFailsOpenInObserveMode(t *testing.T) {
-	r, filter := sidecar(t, "Old_Wiki", "123/sa/wiki")
-	r.startChecked(patch(inbound(r.port), filter))
-	r.observes("/mcp")
+	m := newMesh(t)
+	m.dial = m.start("sidecar-observe", "tools/sa/wiki").redirected("192.0.2.12:8080")
+	m.observes("/mcp")
 }
 
 func TestIstioSidecarCannotSpeakForAnotherServer(t *testing.T) {
-	r, filter := sidecar(t, "crm", "123/sa/wiki")
-	r.startChecked(patch(inbound(r.port), filter))
-	r.expect(exchange{"/mcp", ada, call("a"), false, "may not speak for the server", 0})
+	m := newMesh(t)
+	m.dial = m.start("sidecar", "tools/sa/wiki").redirected(crmPort)
+	m.expect(exchange{"/mcp", ada, call("a"), false, "may not speak for the server", 0})
+	m.logs("add the proxy to the server's proxies")
 }
 
-func TestIstioSidecarLetsOnlyToolpinSyncUnfiltered(t *testing.T) {
-	t.Parallel()
-	r := newTestbed(t)
-	r.joinMesh("tools/sa/crm")
-	// Each caller leaves through a listener of its own, which stands for its sidecar.
-	outbound := func(identity string) int {
-		port, cluster := freePort(), grpcUpstream(identity, r.port)
-		cluster["transport_socket"] = r.mutualTLS("Upstream", "spiffe://cluster.local/ns/"+identity)
-		r.clusters = append(r.clusters, cluster)
-		r.listeners = append(r.listeners, listener(port, httpProxy(`{match: {prefix: /}, route: {cluster: `+identity+`}}`)))
-		return port
-	}
-	own, agent := outbound("toolpin/sa/toolpin"), outbound("toolpin/sa/toolpin-agent")
-	settings := fmt.Sprintf(" crm:\n    sync: {url: 'http://%s/mcp', interval: 1s}\n    agents: ['*/toolpin-agent']\n", local(own))
-	l := patch(inbound(r.port), find(r.render("istio", edited(t, istioConfig, "port: 8080", fmt.Sprint("port: ", r.port), " crm:\n", settings), "crm"), "EnvoyFilter"))
-	at(l, "filter_chains.0").(object)["transport_socket"] = r.mutualTLS("Downstream", "spiffe://cluster.local/ns/tools/sa/crm")
-	r.startChecked(l)
-
-	r.address = local(agent)
-	await(t, "sync to approve the tool", func() bool { return strings.Contains(r.post(exchange{path: "/mcp", body: list}), "lookup") })
-	r.expect(exchange{"/mcp", "", call("a"), false, "found", 1}, exchange{"/mcp", "", "not MCP", false, "malformed_request", 0})
-}
-
-func TestIstioSidecarClosesThePortWhereNoFilterRuns(t *testing.T) {
-	for name, unguarded := range map[string]func(port int) object{
-		"tcp": func(port int) object {
-			return listener(port, parse(`{name: envoy.filters.network.tcp_proxy, typed_config: {"@type": %sfilters.network.tcp_proxy.v3.TcpProxy, stat_prefix: in, cluster: server}}`, types))
+func TestIstioLetsOnlyToolpinSyncUnfiltered(t *testing.T) {
+	for name, start := range map[string]func(*mesh) func(account string) dialer{
+		"sidecar": func(m *mesh) func(string) dialer {
+			p := m.startSidecar()
+			return func(account string) dialer { return m.as(account, p.redirected(crmPort)) }
 		},
-		"no service": func(port int) object {
-			l := inbound(port)
-			at(l, "filter_chains.0").(object)["name"] = "virtualInbound-catchall-http"
-			return l
+		"waypoint": func(m *mesh) func(string) dialer {
+			p := m.startWaypoint(docsPort)
+			return func(account string) dialer { return m.tunnelled(account, p, docsPort) }
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, filter := sidecar(t, "crm", "tools/sa/crm")
-			// Istio's catch-all chains have no port, so no patch that names one matches them.
-			filter = parse("%s", strings.ReplaceAll(string(must(json.Marshal(filter))), fmt.Sprint(`"portNumber":`, r.port), `"portNumber":1`))
-			other := freePort()
-			r.listeners = append(r.listeners, patch(unguarded(r.port), filter), patch(unguarded(other), filter))
-			r.start()
-			r.expect(exchange{"/mcp", ada, call("a"), false, "no reply", 0})
-			r.address = local(other)
-			r.expect(exchange{"/metrics", "", call("a"), false, "found", 1})
+			m := newMesh(t, "#allow", onlyAgent+"\n    #allow")
+			as := start(m)
+			m.expect(exchange{"/mcp", ada, list, false, "lookup", 0}, exchange{"/mcp", ada, call("a"), false, "found", 1})
+			m.dial = as("toolpin/sa/toolpin-agent")
+			m.expect(exchange{"/mcp", ada, call("a"), false, "not_allowed", 0})
+			m.dial = as("toolpin/sa/toolpin")
+			m.expect(exchange{"/mcp", "", call("a"), false, "found", 1})
 		})
 	}
 }
 
-func TestIstioGatewayEnforcesOnTheServersRoutesAlone(t *testing.T) {
-	t.Parallel()
-	r := newTestbed(t)
-	r.joinMesh("ingress/sa/gateway")
-	gateway := listener(r.port, httpProxy(istioRoute("billing", "prefix: /billing")+istioRoute("search", "prefix: /search")+
-		istioRoute("billing.sse", "prefix: /, headers: [{name: x-plan, present_match: true}]")+
-		`{name: site, match: {prefix: /}, route: {cluster: site}}`))
-	r.clusters = append(r.clusters, upstream("site", at(r.clusters[0], "load_assignment.endpoints.0.lb_endpoints.0.endpoint.address.socket_address.port_value").(int)))
-	for _, filter := range r.render("istio", edited(t, istioConfig, " billing:\n", " billing:"+onlyAda), "billing,search")[1:] {
-		patch(gateway, filter)
+func TestIstioSidecarClosesThePortWhereNoFilterRuns(t *testing.T) {
+	m := newMesh(t)
+	p := m.startSidecar()
+	for _, m.dial = range []dialer{m.as(agent, p.redirected(crmPort), "istio"), m.tunnelled(agent, p, crmPort)} {
+		m.expect(exchange{"/mcp", ada, call("a"), false, "no reply", 0})
 	}
-	r.startChecked(gateway)
-	r.expect(
-		exchange{"/search", "", list, false, "lookup", 0},
-		exchange{"/search", "", call("a"), false, "found", 1},
-		// The token moves this request from the site's route to the server's.
-		exchange{"/", `{"sub":"ada","plan":"gold"}`, call("a"), false, "tool_unlisted", 0},
-	)
-	r.enforces("/billing")
-	r.expect(exchange{"/", "", "not MCP", false, "found", 1})
+	for _, m.dial = range []dialer{m.as(agent, p.redirected("192.0.2.11:9090"), "istio"), m.tunnelled(agent, p, "192.0.2.11:9090")} {
+		m.expect(exchange{"/metrics", "", call("a"), false, "found", 1})
+	}
+
+	// Without its Service, the port has no filter chains of its own.
+	unlisted := spoiled(t, "sidecar", func(o object) {
+		if at(o, "filterChainMatch.destinationPort") == 8080 {
+			o["filterChainMatch"].(object)["destinationPort"] = 8081
+		}
+	})
+	m.dial = m.as(agent, m.replay(unlisted, "tools/sa/crm").redirected(crmPort))
+	m.expect(exchange{"/mcp", ada, call("a"), false, "no reply", 0})
+}
+
+// posing opens a stream to toolpin as a workload that claims to be crm's sidecar, and returns the first answer.
+func (m *mesh) posing() string {
+	port := m.listen(m.as("tools/sa/wiki", plain(local(m.toolpinPort)), "istio-h2"))
+	conn := must(grpc.NewClient(local(port), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	defer conn.Close()
+	ctx := metadata.AppendToOutgoingContext(m.Context(), "x-toolpin-server", "crm",
+		"x-forwarded-client-cert", "By=spiffe://cluster.local/ns/toolpin/sa/toolpin;Hash=00;URI=spiffe://cluster.local/ns/tools/sa/crm")
+	stream := must(extprocv3.NewExternalProcessorClient(conn).Process(ctx))
+	_ = stream.Send(requestHeaders(":method", "GET", ":path", "/mcp", "accept", "text/event-stream")) // Recv reports a failure.
+	answer, err := stream.Recv()
+	return fmt.Sprint(answer, err)
+}
+
+func requestHeaders(pairs ...string) *extprocv3.ProcessingRequest {
+	headers := &corev3.HeaderMap{}
+	for pair := range slices.Chunk(pairs, 2) {
+		headers.Headers = append(headers.Headers, &corev3.HeaderValue{Key: pair[0], RawValue: []byte(pair[1])})
+	}
+	return &extprocv3.ProcessingRequest{Request: &extprocv3.ProcessingRequest_RequestHeaders{RequestHeaders: &extprocv3.HttpHeaders{Headers: headers, EndOfStream: true}}}
+}
+
+func TestIstioWorkloadCannotPassAsAServersProxy(t *testing.T) {
+	m := newMesh(t)
+	if !strings.Contains(asJSON(recording(t, "sidecar")), "FORWARD_ONLY") {
+		t.Fatal("the mesh was not recorded under FORWARD_ONLY")
+	}
+	for _, name := range []string{"toolpin", "toolpin-restricted"} {
+		m.startOwnSidecar(recording(t, name))
+		if answer := m.posing(); !strings.Contains(answer, "may not speak for the server") {
+			t.Errorf("%s: %s", name, answer)
+		}
+		m.startSidecar()
+		m.expect(exchange{"/mcp", ada, list, false, "lookup", 0}, exchange{"/mcp", ada, call("a"), false, "found", 1})
+	}
+
+	// The mesh's own setting lets the workload pass, and refuses the honest proxy.
+	m.startOwnSidecar(spoiled(t, "toolpin", func(o object) {
+		if o["forwardClientCertDetails"] != nil {
+			o["forwardClientCertDetails"] = "FORWARD_ONLY"
+		}
+	}))
+	if answer := m.posing(); strings.Contains(answer, "may not speak for the server") {
+		t.Errorf("under FORWARD_ONLY: %s", answer)
+	}
+	m.startSidecar()
+	for range 150 {
+		m.expect(exchange{"/mcp", ada, call("a"), false, "500", 0})
+	}
+	if lines := strings.Count(m.log(), "forwardedClientCert to SANITIZE_SET"); lines == 0 || lines > 110 {
+		t.Errorf("150 refusals are logged in %d lines", lines)
+	}
+}
+
+func TestIstioGatewaysEnforce(t *testing.T) {
+	for name, account := range map[string]string{"gateway": "ingress/sa/gateway", "gateway-api": "ingress/sa/edge"} {
+		t.Run(name, func(t *testing.T) {
+			m := newMesh(t)
+			m.startGateway(name, account)
+			m.enforces("/mcp")
+		})
+	}
+}
+
+func TestIstioGatewayChecksACallThatItsTokenReroutes(t *testing.T) {
+	m := newMesh(t)
+	m.startGateway("gateway", "ingress/sa/gateway")
+	m.expect(exchange{"/", gold, call("a"), false, "tool_unlisted", 0})
+	m.stopToolpin()
+	m.expect(exchange{"/", gold, call("a"), false, "500", 0}, exchange{"/", ada, "not MCP", false, "found", 0})
+}
+
+func TestIstioGatewaysLeaveAnotherTeamsRouteOfTheSameNameAlone(t *testing.T) {
+	m := newMesh(t)
+	m.startGateway("gateway-api", "ingress/sa/edge")
+	m.leavesAlone(m.host, "/shop")
+	m.startGateway("gateway", "ingress/sa/gateway")
+	m.leavesAlone("shop.example", "/")
+	m.leavesAlone("shop.example", "/partner")
+
+	// A filter that goes by the name alone drifts the tool, and the check says so.
+	byName := spoiled(t, "gateway", func(o object) {
+		if inner := at(o, "typedConfig.extensionConfig.typedConfig"); inner != nil {
+			o["typedConfig"] = inner
+		}
+	})
+	m.finds(byName, "name")
+	m.dial, m.host = m.replay(byName, "ingress/sa/gateway").redirected("192.0.2.21:8080"), "shop.example"
+	m.expect(exchange{"/", ada, list, false, `"tools":[]`, 0})
+}
+
+func TestIstioWaypointEnforces(t *testing.T) {
+	for name, destination := range map[string]string{"by default": docsPort, "with routes of the Service's own": notesPort} {
+		t.Run(name, func(t *testing.T) {
+			m := newMesh(t)
+			p := m.startWaypoint(destination)
+			m.enforces("/mcp")
+			// toolpin is down by now, which the waypoint's other Services do not notice.
+			m.dial = m.tunnelled(agent, p, "10.96.0.34:80")
+			m.expect(exchange{"/mcp", "", list, false, "order", 0})
+		})
+	}
+}
+
+func TestIstioWaypointRefusesWhatItDoesNotTakeForHTTP(t *testing.T) {
+	m := newMesh(t)
+	// An empty line may precede a request, but the waypoint's detection takes this one for another protocol.
+	disguised := func(p proxy) dialer {
+		return func(bool) (net.Conn, error) {
+			conn, err := m.tunnelled(agent, p, docsPort)(false)
+			if err == nil {
+				_, err = conn.Write([]byte("\r\n"))
+			}
+			return conn, err
+		}
+	}
+	m.dial = disguised(m.startWaypoint(docsPort))
+	m.expect(exchange{"/mcp", ada, call("a"), false, "no reply", 0})
+}
+
+func TestIstioFaultsThatNoManifestPreventsAreFound(t *testing.T) {
+	t.Parallel()
+	r := newTestbed(t, edited(t, scenarioConfig))
+	r.finds(recording(t, "sidecar-two-ports"), "grpc_service", "http_filters")
+	without := func(key string) func(object) { return func(o object) { delete(o, key) } }
+	for _, c := range []struct {
+		name   string
+		change func(object)
+		want   []string
+	}{
+		{"sidecar", without("requestAttributes"), []string{"request_attributes"}},
+		{"waypoint", without("requestAttributes"), []string{"request_attributes"}},
+		{"sidecar", without("policies"), []string{"http_filters", "tcp_proxy"}},
+		{"waypoint", without("policies"), []string{"tcp_proxy"}},
+		{"waypoint", without("mutations"), []string{"retry_policy", "retry_policy.per_try_timeout", "timeout"}},
+		{"waypoint", without("maxRequestBytes"), []string{"per_connection_buffer_limit_bytes"}},
+		{"gateway", without("typedPerFilterConfig"), []string{"processing_mode"}},
+		{"gateway", func(o object) {
+			if o["perTryTimeout"] != nil {
+				o["perTryTimeout"] = "0.2s"
+			}
+		}, []string{"retry_policy.per_try_timeout"}},
+		{"gateway-api", func(o object) {
+			if o["cluster"] == "outbound|8080||shop.other.svc.cluster.local" {
+				o["cluster"] = "outbound|8080||shop.tools.svc.cluster.local"
+			}
+		}, []string{"name"}},
+		{"waypoint", func(o object) {
+			if at(o, "action.name") == "inbound-vip|80|http|shop.ambient.svc.cluster.local" {
+				o["action"].(object)["name"] = "direct-http"
+			}
+		}, []string{"filter_chain_matcher"}},
+	} {
+		r.finds(spoiled(t, c.name, c.change), c.want...)
+	}
 }

@@ -4,6 +4,7 @@ package mesh
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -68,19 +69,25 @@ func run(t *testing.T, dir, name string, args ...string) []byte {
 
 // daemon runs a program until the test ends or stop is called, and shows the end of its log if the test fails.
 func daemon(t *testing.T, name string, args ...string) (stop func()) {
-	t.Helper()
-	var log bytes.Buffer
-	cmd := exec.Command(name, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), &log, &log
+	stop, _ = launch(t, exec.Command(name, args...))
+	return stop
+}
+
+// launch is [daemon] for a prepared command. log returns what it has printed so far.
+func launch(t *testing.T, cmd *exec.Cmd) (stop func(), log func() string) {
+	file := must(os.Create(filepath.Join(t.TempDir(), "log")))
+	defer file.Close()
+	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), file, file
 	must(0, cmd.Start())
 	stop = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
+	log = func() string { return string(must(os.ReadFile(file.Name()))) }
 	t.Cleanup(func() {
 		stop()
-		if t.Failed() {
-			t.Logf("%s:\n%s", name, log.Bytes()[max(0, log.Len()-2000):])
+		if text := log(); t.Failed() {
+			t.Logf("%s:\n%s", cmd.Path, text[max(0, len(text)-2000):])
 		}
 	})
-	return stop
+	return stop, log
 }
 
 func await(t *testing.T, what string, ok func() bool) {
@@ -149,7 +156,11 @@ func at(value any, path string) any {
 		case object:
 			value = v[step]
 		case []any:
-			value = v[must(strconv.Atoi(step))]
+			i := must(strconv.Atoi(step))
+			if i >= len(v) {
+				return nil
+			}
+			value = v[i]
 		default:
 			return nil
 		}
@@ -164,3 +175,29 @@ func find(all []object, kind string) object {
 	}
 	return nil
 }
+
+// items returns the objects in the list at a path.
+func items(value any, path string) (all []object) {
+	list, _ := at(value, path).([]any)
+	for _, item := range list {
+		all = append(all, item.(object))
+	}
+	return all
+}
+
+// walk visits each object in a tree, parents first.
+func walk(value any, visit func(object)) {
+	switch v := value.(type) {
+	case object:
+		visit(v)
+		for _, child := range v {
+			walk(child, visit)
+		}
+	case []any:
+		for _, child := range v {
+			walk(child, visit)
+		}
+	}
+}
+
+func asJSON(value any) string { return string(must(json.Marshal(value))) }

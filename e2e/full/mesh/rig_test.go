@@ -3,8 +3,8 @@
 package mesh
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
+	"context"
+	"crypto/ed25519"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -12,6 +12,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -24,26 +26,58 @@ import (
 // testbed is a real `toolpin serve` and a real Envoy, in front of a server with one tool.
 type testbed struct {
 	*testing.T
-	ca                  *rig.Authority
-	port, grpc          int
-	server              *httptest.Server
-	calls               atomic.Int32
-	description         atomic.Value
-	config, address     string
-	stopToolpin         func()
-	listeners, clusters []any
+	*mcpServer
+	// neighbour is another team's server. Its tool has the same name, and another description.
+	neighbour   *mcpServer
+	ca          *rig.Authority
+	grpc        int
+	config      string
+	stopToolpin func()
+	log         func() string
+	// dial and host are how the client reaches the proxy.
+	dial dialer
+	host string
 }
 
-func newTestbed(t *testing.T) *testbed {
-	r := &testbed{T: t, ca: rig.NewAuthority(t), port: freePort(), grpc: freePort()}
-	r.description.Store("Looks a customer up.")
-	r.server = httptest.NewServer(http.HandlerFunc(r.serveMCP))
-	t.Cleanup(r.server.Close)
-	r.clusters = []any{upstream("server", r.server.Listener.Addr().(*net.TCPAddr).Port)}
-	return r
+type dialer func(h2 bool) (net.Conn, error)
+
+func (d dialer) inContext(h2 bool) func(context.Context, string, string) (net.Conn, error) {
+	return func(context.Context, string, string) (net.Conn, error) { return d(h2) }
 }
 
-func (r *testbed) serveMCP(w http.ResponseWriter, request *http.Request) {
+func plain(address string) dialer {
+	return func(bool) (net.Conn, error) { return net.Dial("tcp", address) }
+}
+
+type mcpServer struct {
+	server      *httptest.Server
+	calls       atomic.Int32
+	description atomic.Value
+}
+
+func newServer(t *testing.T, description string) *mcpServer {
+	s := &mcpServer{}
+	s.description.Store(description)
+	s.server = httptest.NewUnstartedServer(http.HandlerFunc(s.serveMCP))
+	// Istio speaks to a server in its client's protocol.
+	s.server.Config.Protocols = new(http.Protocols)
+	s.server.Config.Protocols.SetHTTP1(true)
+	s.server.Config.Protocols.SetUnencryptedHTTP2(true)
+	s.server.Start()
+	t.Cleanup(s.server.Close)
+	return s
+}
+
+func (r *mcpServer) port() int { return r.server.Listener.Addr().(*net.TCPAddr).Port }
+
+func newTestbed(t *testing.T, config string) *testbed {
+	return &testbed{
+		T: t, mcpServer: newServer(t, "Looks a customer up."), neighbour: newServer(t, "Looks an order up."),
+		ca: rig.NewAuthority(t), grpc: freePort(), config: write(t, "toolpin.yaml", config), host: "mcp.example",
+	}
+}
+
+func (r *mcpServer) serveMCP(w http.ResponseWriter, request *http.Request) {
 	var message struct {
 		ID     json.RawMessage
 		Method string
@@ -69,46 +103,56 @@ func (r *testbed) serveMCP(w http.ResponseWriter, request *http.Request) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
+	if message.Params.Arguments.Q == "slow" {
+		time.Sleep(time.Second / 2)
+	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.(http.Flusher).Flush()
 	if message.Params.Arguments.Q == "slow" {
-		time.Sleep(time.Second)
+		time.Sleep(time.Second / 2)
 	}
 	fmt.Fprintf(w, "data: %s\n\n", `{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"found"}]}}`)
 }
 
-// render returns the objects that a renderer prints for a config, and keeps the config for toolpin.
-func (r *testbed) render(renderer, config, server string) []object {
-	r.config = write(r.T, "toolpin.yaml", config)
-	return documents(run(r.T, "", toolpin, "render", renderer, "--config", r.config, "--server", server))
+func (r *testbed) startToolpin() {
+	admin := local(freePort())
+	r.stopToolpin, r.log = launch(r.T, exec.Command(toolpin, "serve", "--config", r.config, "--grpc", local(r.grpc), "--admin", admin))
+	awaitOK(r.T, "http://"+admin+"/readyz")
 }
 
-func (r *testbed) start() {
-	admin := local(freePort())
-	r.stopToolpin = daemon(r.T, toolpin, "serve", "--config", r.config, "--grpc", local(r.grpc), "--admin", admin)
-	awaitOK(r.T, "http://"+admin+"/readyz")
-	process, err := envoy.Start(r.Context(), must(envoy.Locate()), r.bootstrap(r.listeners...), r.Output(), "--concurrency", "1")
+func (r *testbed) startEnvoy(bootstrap object) {
+	process, err := envoy.Start(r.Context(), must(envoy.Locate()), []byte(asJSON(bootstrap)), r.Output(), "--concurrency", "1", "--skip-deprecated-logs")
 	if err != nil {
 		r.Fatal(err)
 	}
 	r.Cleanup(process.Stop)
-	r.address = local(r.port)
 }
 
-func (r *testbed) bootstrap(listeners ...any) []byte {
-	return must(json.Marshal(object{"static_resources": object{"listeners": listeners, "clusters": r.clusters}}))
+// finds fails the test unless `toolpin check` finds just these settings unsafe in a dump or a bootstrap.
+func (r *testbed) finds(dump object, settings ...string) {
+	r.Helper()
+	out, _ := exec.Command(toolpin, "check", "--config", r.config, "--envoy", write(r.T, "envoy.json", asJSON(dump)), "--output", "json").Output()
+	var found []string
+	for _, finding := range items(parse("%s", out), "findings") {
+		found = append(found, finding["setting"].(string))
+	}
+	if !slices.Equal(slices.Compact(slices.Sorted(slices.Values(found))), settings) {
+		r.Errorf("want the findings %q, got %s", settings, out)
+	}
 }
 
-// passesCheck fails the test if `toolpin check` finds an unsafe setting in the listener.
-func (r *testbed) passesCheck(listener object) {
-	run(r.T, "", toolpin, "check", "--config", r.config, "--envoy", write(r.T, "envoy.json", string(r.bootstrap(listener))))
+func (r *testbed) logs(text string) {
+	r.Helper()
+	await(r.T, "toolpin to log "+text, func() bool { return strings.Contains(r.log(), text) })
 }
 
 const (
-	types     = "type.googleapis.com/envoy.extensions."
-	hcm       = "envoy.filters.network.http_connection_manager"
-	jwtSecret = "the test's own key, of 32 bytes."
+	types = "type.googleapis.com/envoy.extensions."
+	hcm   = "envoy.filters.network.http_connection_manager"
 )
+
+// issuer signs the tests' tokens. testdata/istio/cluster.yaml has its public half.
+var issuer = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 
 func upstream(name string, port int) object {
 	return parse(`{name: %q, load_assignment: {cluster_name: x, endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: %d}}}}]}]}}`, name, port)
@@ -135,9 +179,9 @@ func listener(port int, filter object) object {
 }
 
 // httpProxy returns a connection manager with routes in YAML. It verifies a token where there is one,
-// and routes the request again with the token's plan claim in x-plan.
-func httpProxy(routes string) object {
-	keys := fmt.Sprintf(`{"keys":[{"kty":"oct","alg":"HS256","k":%q}]}`, base64.RawURLEncoding.EncodeToString([]byte(jwtSecret)))
+// and puts its plan claim in x-plan. With reroute, it then chooses the route again.
+func httpProxy(routes string, reroute bool) object {
+	keys := fmt.Sprintf(`{"keys":[{"kty":"OKP","crv":"Ed25519","alg":"EdDSA","x":%q}]}`, base64.RawURLEncoding.EncodeToString(issuer.Public().(ed25519.PublicKey)))
 	return parse(`
 name: %[4]s
 typed_config:
@@ -153,23 +197,23 @@ typed_config:
             local_jwks: {inline_string: %[3]q}
             payload_in_metadata: payload
             claim_to_headers: [{header_name: x-plan, claim_name: plan}]
-            clear_route_cache: true
+            clear_route_cache: %[5]t
         rules: [{match: {prefix: /}, requires: {requires_any: {requirements: [{provider_name: idp}, {allow_missing: {}}]}}}]
     - {name: envoy.filters.http.router, typed_config: {"@type": %[1]sfilters.http.router.v3.Router}}
-`, types, routes, keys, hcm)
+`, types, routes, keys, hcm, reroute)
 }
 
 func token(claims string) string {
 	encode := base64.RawURLEncoding.EncodeToString
-	text := encode([]byte(`{"alg":"HS256"}`)) + "." + encode([]byte(claims))
-	mac := hmac.New(sha256.New, []byte(jwtSecret))
-	mac.Write([]byte(text))
-	return text + "." + encode(mac.Sum(nil))
+	text := encode([]byte(`{"alg":"EdDSA"}`)) + "." + encode([]byte(`{"iss":"https://idp.example",`+claims[1:]))
+	return text + "." + encode(ed25519.Sign(issuer, []byte(text)))
 }
 
 const (
 	list = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
 	ada  = `{"sub":"ada"}`
+	// gold moves a request for any path to the server's route.
+	gold = `{"sub":"ada","plan":"gold"}`
 )
 
 func call(query string) string {
@@ -195,12 +239,13 @@ func (r *testbed) expect(exchanges ...exchange) {
 }
 
 func (r *testbed) post(e exchange) string {
-	request := must(http.NewRequest(http.MethodPost, "http://"+r.address+e.path, strings.NewReader(e.body)))
+	request := must(http.NewRequest(http.MethodPost, "http://"+r.host+e.path, strings.NewReader(e.body)))
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "X-Envoy-Retry-On": {"5xx"}}
 	if e.claims != "" {
 		request.Header.Set("Authorization", "Bearer "+token(e.claims))
 	}
 	transport := &http.Transport{Protocols: new(http.Protocols)}
+	transport.DialContext = r.dial.inContext(e.h2c)
 	transport.Protocols.SetHTTP1(!e.h2c)
 	transport.Protocols.SetUnencryptedHTTP2(e.h2c)
 	defer transport.CloseIdleConnections()
@@ -244,4 +289,15 @@ func (r *testbed) observes(path string) {
 	r.expect(exchange{path, "", call("a"), false, "found", 1})
 	r.stopToolpin()
 	r.expect(exchange{path, "", call("a"), false, "found", 1})
+}
+
+// leavesAlone shows that the neighbour's route passes toolpin by, and that its list does not drift the server's tool.
+func (r *testbed) leavesAlone(host, path string) {
+	r.Helper()
+	r.expect(exchange{"/mcp", ada, list, false, "customer", 0})
+	own := r.host
+	r.host = host
+	r.expect(exchange{path, ada, list, false, "order", 0}, exchange{path, "", "not MCP", false, "found", 0})
+	r.host = own
+	r.expect(exchange{"/mcp", ada, call("a"), false, "found", 1})
 }

@@ -58,3 +58,8 @@ metadata:
 {{- fail (printf "the config's %s is %q, which the pod will not have: add it to the value `files`, or write /secrets/NAME/KEY and list NAME in `secrets`" .key .path) }}
 {{- end }}
 {{- end }}
+
+{{/* Where toolpin serves gRPC if its sidecar holds the Service's port. */}}
+{{- define "toolpin.behindSidecar" -}}
+127.0.0.1:9004
+{{- end }}

@@ -18,6 +18,13 @@
 {{- if not (hasKey (default dict $server) "proxies") }}
 {{- fail (printf "server %q has no `proxies`: list the identities of the proxies that may speak for it" $name) }}
 {{- end }}
+{{- $workload := default dict $server.workload }}
+{{- if and (not $.Values.interception) $server.sync $workload (not $workload.gateway) }}
+{{- fail (printf "server %q has `sync`, which its proxy admits by toolpin's identity in the mesh: leave `interception` on" $name) }}
+{{- end }}
+{{- end }}
+{{- if not (or .Values.interception $grpc.meshIdentity) }}
+{{- fail "`interception` is for Istio's sidecar, which the pods have only with grpc.meshIdentity" }}
 {{- end }}
 
 {{- if $store }}

@@ -35,4 +35,22 @@ spec:
       {{- include "toolpin.selector" . | nindent 6 }}
   portLevelMtls:
     "9002": {mode: STRICT}
+{{- if not .Values.interception }}
+    # No sidecar is in front of this port, so the mesh's clients must not send it TLS.
+    "9003": {mode: DISABLE}
+---
+apiVersion: networking.istio.io/v1
+kind: Sidecar
+{{ include "toolpin.metadata" . }}
+spec:
+  workloadSelector:
+    labels:
+      {{- include "toolpin.selector" . | nindent 6 }}
+  ingress:
+    - port: {name: grpc, number: 9002, protocol: GRPC}
+      captureMode: NONE
+      defaultEndpoint: {{ include "toolpin.behindSidecar" . | quote }}
+  egress:
+    - hosts: ["~/*"]
+{{- end }}
 {{- end }}

@@ -17,7 +17,7 @@ spec:
         metadata:
           labels:
             app.kubernetes.io/name: toolpin-store-init
-            sidecar.istio.io/inject: {{ if (default dict $config.grpc).meshIdentity }}"true"{{ else }}"false"{{ end }}
+            sidecar.istio.io/inject: {{ if and (default dict $config.grpc).meshIdentity .Values.interception }}"true"{{ else }}"false"{{ end }}
           annotations:
             # Any other sidecar would keep the Job from finishing.
             sidecar.istio.io/nativeSidecar: "true"

@@ -6,7 +6,12 @@
 {{- $annotations := dict "toolpin/restart-on" (pick $config "grpc" "store" "keyring" "audit" "drainDelay" "drainTimeout" | toJson | sha256sum) }}
 {{- if $mesh }}
 {{- $proxy := dict "terminationDrainDuration" (printf "%ds" $stop) "holdApplicationUntilProxyStarts" true }}
-{{- $_ := set $annotations "proxy.istio.io/config" (merge (get .Values.podAnnotations "proxy.istio.io/config" | fromYaml) $proxy | toJson) }}
+{{- /* Whatever the mesh says, the sidecar writes the proxy's identity itself. It can do that only outside ambient mode's tunnel. */}}
+{{- $identity := dict "proxyHeaders" (dict "forwardedClientCert" "SANITIZE_SET") "proxyMetadata" (dict "ISTIO_META_ENABLE_HBONE" "false") }}
+{{- $_ := set $annotations "proxy.istio.io/config" (merge $identity (get .Values.podAnnotations "proxy.istio.io/config" | fromYaml) $proxy | toJson) }}
+{{- if not .Values.interception }}
+{{- $_ := set $annotations "sidecar.istio.io/interceptionMode" "NONE" }}
+{{- end }}
 {{- end -}}
 apiVersion: apps/v1
 kind: {{ if $config.store }}Deployment{{ else }}StatefulSet{{ end }}
@@ -51,7 +56,7 @@ spec:
       containers:
         - name: toolpin
           {{- include "toolpin.container" . | nindent 10 }}
-          args: [serve, --config, /etc/toolpin/toolpin.yaml, --grpc, ":9002", --admin, ":9003", --output, json]
+          args: [serve, --config, /etc/toolpin/toolpin.yaml, --grpc, {{ if and $mesh (not .Values.interception) }}{{ include "toolpin.behindSidecar" . | quote }}{{ else }}":9002"{{ end }}, --admin, ":9003", --output, json]
           ports:
             - {name: grpc, containerPort: 9002}
             - {name: admin, containerPort: 9003}
