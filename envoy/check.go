@@ -111,7 +111,7 @@ func (c *checker) checkGuarded(r route) (guarded bool) {
 		}
 		c.checkPodTraffic(r, server)
 		c.checkRerouting(r, f, a.where)
-		c.checkInheritedExtensions(r)
+		c.checkDisplaced(r)
 		c.checkFilter(a, observe)
 		c.checkModes(a, observe)
 		c.checkOverride(a)

@@ -15,6 +15,13 @@ func (d *dump) destinations(cluster string) (places []string) {
 		return nil
 	}
 	places = []string{d.place(cluster)}
+	// A waypoint can know the same pods under a second Service.
+	for _, address := range addressesIn(d.endpoints[cluster]) {
+		tunnel := address.get("envoy_internal_address")
+		if strings.HasPrefix(cluster, waypointChainPrefix) && tunnel.get("server_listener_name").text() == "connect_originate" {
+			places = append(places, tunnel.get("endpoint_id").text())
+		}
+	}
 	// An aggregate, composite or MCP cluster hands requests to others.
 	custom := d.clusters[cluster].get("cluster_type.typed_config")
 	for _, member := range custom.get("clusters").list() {
@@ -24,6 +31,15 @@ func (d *dump) destinations(cluster string) (places []string) {
 		places = append(places, d.place(member))
 	}
 	return places
+}
+
+func addressesIn(assignment node) (addresses []node) {
+	for _, locality := range assignment.get("endpoints").list() {
+		for _, target := range locality.get("lb_endpoints").list() {
+			addresses = append(addresses, target.get("endpoint.address"))
+		}
+	}
+	return addresses
 }
 
 func mcpBackends(config node) (clusters []string) {
@@ -43,11 +59,9 @@ func (d *dump) place(cluster string) string {
 	}
 	port, host := parts[1], parts[2]
 	// The ingress of a Sidecar object can lead to any of the pod's ports.
-	for _, locality := range d.clusters[cluster].get("load_assignment.endpoints").list() {
-		for _, target := range locality.get("lb_endpoints").list() {
-			if own := target.get("endpoint.address.socket_address.port_value"); host == "" && own.present() {
-				port = own.text()
-			}
+	for _, address := range addressesIn(d.clusters[cluster].get("load_assignment")) {
+		if own := address.get("socket_address.port_value"); host == "" && own.present() {
+			port = own.text()
 		}
 	}
 	return host + "|" + port
@@ -176,18 +190,26 @@ func (c *checker) checkOwner(r route, server string) (own bool) {
 
 var extensionPolicy = regexp.MustCompile(`^envoy\.filters\.http\.\w+/envoyextensionpolicy/([^/]+)/`)
 
-// checkInheritedExtensions reports an extension of an Envoy Gateway that toolpin's policy has displaced on a route.
-// A policy targets only its own namespace, so one that acts on another namespace's route is the Gateway's.
-func (c *checker) checkInheritedExtensions(r route) {
-	for _, f := range r.httpFilters {
+// findGatewayExtensions tells them by their reach: a policy targets only its own namespace,
+// so one that acts on another namespace's route is the Gateway's.
+func (c *chain) findGatewayExtensions() (filters []filter) {
+	routes := c.forwardingRoutes()
+	for _, f := range c.httpFilters {
 		policy := extensionPolicy.FindStringSubmatch(f.name)
-		if policy == nil || !r.attach(f).off || r.attach(f).isToolpin() {
-			continue
+		inherits := func(r route) bool {
+			return strings.HasPrefix(r.name, "httproute/") && !strings.HasPrefix(r.name, "httproute/"+policy[1]+"/") && !r.attach(f).off
 		}
-		inherits := func(other route) bool {
-			return strings.HasPrefix(other.name, "httproute/") && !strings.HasPrefix(other.name, "httproute/"+policy[1]+"/") && !other.attach(f).off
+		if policy != nil && f.off && slices.ContainsFunc(routes, inherits) {
+			filters = append(filters, f)
 		}
-		if slices.ContainsFunc(r.forwardingRoutes(), inherits) {
+	}
+	return filters
+}
+
+// checkDisplaced reports an extension of an Envoy Gateway that toolpin's policy has displaced on a route.
+func (c *checker) checkDisplaced(r route) {
+	for _, f := range r.gatewayExtensions {
+		if a := r.attach(f); a.off && !a.isToolpin() {
 			c.report(r.where, "typed_per_filter_config", fmt.Sprintf("the Gateway's extension %q does not run on this route", f.name),
 				`apply what "toolpin render envoy-gateway" prints, and copy the Gateway's extProc entries into it, before toolpin's`)
 		}

@@ -14,6 +14,7 @@ type dump struct {
 	routes    map[string]node // route configurations from RDS
 	filters   map[string]node // filter configurations from ECDS
 	clusters  map[string]node
+	endpoints map[string]node // load assignments from EDS
 }
 
 func readDump(text []byte) (*dump, error) {
@@ -24,7 +25,10 @@ func readDump(text []byte) (*dump, error) {
 	if !root.get("configs").or(root.get("static_resources")).present() {
 		return nil, errors.New("want the output of Envoy's /config_dump, or a bootstrap with static_resources")
 	}
-	d := &dump{listeners: root.get("static_resources.listeners").list(), routes: map[string]node{}, filters: map[string]node{}, clusters: map[string]node{}}
+	d := &dump{
+		listeners: root.get("static_resources.listeners").list(),
+		routes:    map[string]node{}, filters: map[string]node{}, clusters: map[string]node{}, endpoints: map[string]node{},
+	}
 	for _, cluster := range root.get("static_resources.clusters").list() {
 		d.clusters[cluster.get("name").text()] = cluster
 	}
@@ -43,6 +47,9 @@ func readDump(text []byte) (*dump, error) {
 		for _, entry := range section.get("dynamic_route_configs").list() {
 			d.routes[entry.get("route_config.name").text()] = entry.get("route_config")
 		}
+		for _, entry := range section.get("dynamic_endpoint_configs").list() {
+			d.endpoints[entry.get("endpoint_config.cluster_name").text()] = entry.get("endpoint_config")
+		}
 		for _, entry := range section.get("ecds_filters").list() {
 			d.filters[entry.get("ecds_filter.name").text()] = entry.get("ecds_filter.typed_config")
 		}
@@ -58,6 +65,8 @@ type chain struct {
 	table                 node // the route configuration; empty if it is not in the dump
 	// httpFilters are all of the connection manager's, and filters its ext_proc ones.
 	httpFilters, filters []filter
+	// gatewayExtensions are the filters that an Envoy Gateway's own policy gives to its routes.
+	gatewayExtensions []filter
 }
 
 // chains leaves out the chains that refuse every connection.
@@ -106,6 +115,7 @@ func (d *dump) readHTTP(ch *chain) {
 			ch.filters = append(ch.filters, f)
 		}
 	}
+	ch.gatewayExtensions = ch.findGatewayExtensions()
 }
 
 // onWaypoint reports whether the chain is a waypoint's, for one Service.

@@ -264,6 +264,12 @@ func TestIstioFaultsThatNoManifestPreventsAreFound(t *testing.T) {
 				o["cluster"] = "outbound|8080||shop.tools.svc.cluster.local"
 			}
 		}, []string{"name"}},
+		// A second Service selects the server's pod.
+		{"waypoint", func(o object) {
+			if o["endpointId"] == "192.0.2.34:8080" {
+				o["endpointId"] = "192.0.2.32:8080"
+			}
+		}, []string{"http_filters"}},
 		{"waypoint", func(o object) {
 			if at(o, "action.name") == "inbound-vip|80|http|shop.ambient.svc.cluster.local" {
 				o["action"].(object)["name"] = "direct-http"

@@ -83,7 +83,8 @@ func launch(t *testing.T, cmd *exec.Cmd) (stop func(), log func() string) {
 	log = func() string { return string(must(os.ReadFile(file.Name()))) }
 	t.Cleanup(func() {
 		stop()
-		if text := log(); t.Failed() {
+		if t.Failed() {
+			text := log()
 			t.Logf("%s:\n%s", cmd.Path, text[max(0, len(text)-2000):])
 		}
 	})

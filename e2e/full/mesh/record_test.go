@@ -42,7 +42,7 @@ var recorded = []struct{ file, kind, namespace, pod, marker string }{
 	{"sidecar-two-ports", "sidecar", "tools", "crm-two-ports", "inbound|9090||"},
 	{"gateway", "router", "ingress", "gateway", "partner.example"},
 	{"gateway-api", "router", "ingress", "edge", "shop.other"},
-	{"waypoint", "waypoint", "ambient", "waypoint", "toolpin-notes"},
+	{"waypoint", "waypoint", "ambient", "waypoint", "192.0.2.34"},
 }
 
 // scenario returns all that istiod is given.
@@ -267,7 +267,8 @@ func (d istiod) configOf(t *testing.T, kind string, pod object) object {
 		return parse("%s", must(io.ReadAll(response.Body)))
 	}
 	subscribe("cluster.v3.Cluster")
-	subscribe("endpoint.v3.ClusterLoadAssignment", toolpinCluster)
+	subscribe("endpoint.v3.ClusterLoadAssignment", toolpinCluster,
+		"inbound-vip|80|http|docs.ambient.svc.cluster.local", "inbound-vip|80|http|shop.ambient.svc.cluster.local")
 	subscribe("listener.v3.Listener")
 	var routes []string
 	walk(dump(), func(o object) {

@@ -42,7 +42,9 @@ func trimmed(dump object, kind string) object {
 	clusters := slices.DeleteFunc(clustersOf(dump), func(c object) bool { return !strings.Contains(used, asJSON(c["name"])) })
 	endpoints := slices.DeleteFunc(endpointsOf(dump), func(e object) bool { return !strings.Contains(asJSON(clusters), asJSON(e["clusterName"])) })
 	section := func(list string, all []object, path ...string) object {
-		slices.SortFunc(all, func(a, b object) int { return strings.Compare(fmt.Sprint(a["name"]), fmt.Sprint(b["name"])) })
+		slices.SortFunc(all, func(a, b object) int {
+			return strings.Compare(fmt.Sprint(a["name"], a["clusterName"]), fmt.Sprint(b["name"], b["clusterName"]))
+		})
 		entries := []any{}
 		for _, entry := range all {
 			delete(entry, "@type")

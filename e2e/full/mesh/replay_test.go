@@ -112,7 +112,8 @@ func (m *mesh) localise(cluster, dump object) {
 	switch {
 	case name == toolpinCluster:
 		// Its metadata picks the transport socket.
-		endpoint["metadata"], port = at(endpointsOf(dump)[0], "endpoints.0.lbEndpoints.0.metadata"), m.toolpinPort
+		own := slices.IndexFunc(endpointsOf(dump), func(e object) bool { return e["clusterName"] == name })
+		endpoint["metadata"], port = at(endpointsOf(dump)[own], "endpoints.0.lbEndpoints.0.metadata"), m.toolpinPort
 	case name == "inbound|9002||":
 		port = m.grpc
 	case strings.Contains(name, "shop.") || strings.Contains(name, "partner."):

@@ -137,6 +137,10 @@ spec:
   gatewayClassName: istio-waypoint
   listeners: [{name: mesh, port: 15008, protocol: HBONE}]
 ---
+{apiVersion: v1, kind: Pod, metadata: {name: docs, namespace: ambient, labels: {app: docs}, annotations: {ambient.istio.io/redirection: enabled}}, status: {podIP: 192.0.2.32}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: shop, namespace: ambient, labels: {app: shop}, annotations: {ambient.istio.io/redirection: enabled}}, status: {podIP: 192.0.2.34}}
+---
 {apiVersion: v1, kind: Service, metadata: {name: docs, namespace: ambient}, spec: {clusterIP: 10.96.0.32, selector: {app: docs}, ports: [{name: mcp, port: 80, targetPort: 8080}]}}
 ---
 {apiVersion: v1, kind: Service, metadata: {name: notes, namespace: ambient}, spec: {clusterIP: 10.96.0.33, selector: {app: notes}, ports: [{name: http, port: 80, targetPort: 8080}]}}
