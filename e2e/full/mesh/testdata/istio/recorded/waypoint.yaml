@@ -535,6 +535,26 @@ configs:
             envoy.extensions.upstreams.http.v3.HttpProtocolOptions: {'@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions, explicitHttpConfig: {http2ProtocolOptions: {}}}
   - dynamicEndpointConfigs:
       - endpointConfig:
+          clusterName: inbound-vip|80|http|docs.ambient.svc.cluster.local
+          endpoints:
+            - lbEndpoints:
+                - endpoint: {address: {envoyInternalAddress: {endpointId: '192.0.2.32:8080', serverListenerName: connect_originate}}}
+                  healthStatus: HEALTHY
+                  loadBalancingWeight: 1
+                  metadata: {filterMetadata: {envoy.filters.listener.original_dst: {local: '192.0.2.32:8080'}, istio: {workload: docs;ambient;docs;;Kubernetes}}}
+              loadBalancingWeight: 1
+              locality: {}
+      - endpointConfig:
+          clusterName: inbound-vip|80|http|shop.ambient.svc.cluster.local
+          endpoints:
+            - lbEndpoints:
+                - endpoint: {address: {envoyInternalAddress: {endpointId: '192.0.2.34:8080', serverListenerName: connect_originate}}}
+                  healthStatus: HEALTHY
+                  loadBalancingWeight: 1
+                  metadata: {filterMetadata: {envoy.filters.listener.original_dst: {local: '192.0.2.34:8080'}, istio: {workload: shop;ambient;shop;;Kubernetes}}}
+              loadBalancingWeight: 1
+              locality: {}
+      - endpointConfig:
           clusterName: outbound|9002||toolpin.toolpin.svc.cluster.local
           endpoints:
             - lbEndpoints:
