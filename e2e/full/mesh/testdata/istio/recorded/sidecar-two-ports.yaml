@@ -338,6 +338,14 @@ configs:
                               name: toolpin-crm
                               typedConfig:
                                 '@type': type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
+                                allowModeOverride: true
+                                allowedOverrideModes:
+                                  - requestBodyMode: BUFFERED
+                                    requestHeaderMode: SEND
+                                    requestTrailerMode: SEND
+                                    responseBodyMode: FULL_DUPLEX_STREAMED
+                                    responseHeaderMode: SEND
+                                    responseTrailerMode: SEND
                                 forwardRules:
                                   disallowedHeaders:
                                     patterns:
@@ -349,7 +357,7 @@ configs:
                                       - {exact: x-envoy-upstream-service-time}
                                 grpcService:
                                   envoyGrpc: {authority: toolpin.toolpin.svc.cluster.local, clusterName: outbound|9002||toolpin.toolpin.svc.cluster.local}
-                                  initialMetadata: [{key: x-toolpin-server, value: crm}]
+                                  initialMetadata: [{key: x-toolpin-server, value: crm}, {key: x-toolpin-mode-override, value: "true"}]
                                 messageTimeout: 10s
                                 metadataOptions: {forwardingNamespaces: {untyped: [envoy.filters.http.jwt_authn]}, receivingNamespaces: {untyped: [toolpin]}}
                                 processingMode:

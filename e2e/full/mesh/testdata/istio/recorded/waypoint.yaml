@@ -62,13 +62,13 @@ configs:
                       alpnProtocols: [h2]
                       combinedValidationContext:
                         defaultValidationContext: {matchTypedSubjectAltNames: [{matcher: {prefix: 'spiffe://cluster.local/'}, sanType: URI}]}
-                        validationContextSdsSecretConfig: &a29
+                        validationContextSdsSecretConfig: &a30
                           name: ROOTCA
                           sdsConfig: &a1
                             apiConfigSource: {apiType: GRPC, grpcServices: [{envoyGrpc: {clusterName: sds-grpc}}], setNodeOnFirstMessageOnly: true, transportApiVersion: V3}
                             initialFetchTimeout: 0s
                             resourceApiVersion: V3
-                      tlsCertificateSdsSecretConfigs: &a30
+                      tlsCertificateSdsSecretConfigs: &a31
                         - name: default
                           sdsConfig: *a1
                       tlsParams: {tlsMaximumProtocolVersion: TLSv1_3, tlsMinimumProtocolVersion: TLSv1_3}
@@ -130,7 +130,7 @@ configs:
                 input: {name: ip, typedConfig: {'@type': type.googleapis.com/envoy.extensions.matching.common_inputs.network.v3.DestinationIPInput}}
             filterChains:
               - filters:
-                  - &a20
+                  - &a21
                     name: istio.metadata_exchange
                     typedConfig:
                       '@type': type.googleapis.com/udpa.type.v1.TypedStruct
@@ -186,7 +186,15 @@ configs:
                               name: toolpin-docs
                               typedConfig:
                                 '@type': type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
-                                forwardRules: &a12
+                                allowModeOverride: true
+                                allowedOverrideModes: &a12
+                                  - requestBodyMode: BUFFERED
+                                    requestHeaderMode: SEND
+                                    requestTrailerMode: SEND
+                                    responseBodyMode: FULL_DUPLEX_STREAMED
+                                    responseHeaderMode: SEND
+                                    responseTrailerMode: SEND
+                                forwardRules: &a13
                                   disallowedHeaders:
                                     patterns:
                                       - {exact: user-agent}
@@ -196,11 +204,11 @@ configs:
                                       - {exact: x-envoy-external-address}
                                       - {exact: x-envoy-upstream-service-time}
                                 grpcService:
-                                  envoyGrpc: &a13 {authority: toolpin.toolpin.svc.cluster.local, clusterName: outbound|9002||toolpin.toolpin.svc.cluster.local}
-                                  initialMetadata: [{key: x-toolpin-server, value: docs}]
+                                  envoyGrpc: &a14 {authority: toolpin.toolpin.svc.cluster.local, clusterName: outbound|9002||toolpin.toolpin.svc.cluster.local}
+                                  initialMetadata: [{key: x-toolpin-server, value: docs}, {key: x-toolpin-mode-override, value: "true"}]
                                 messageTimeout: 10s
-                                metadataOptions: &a14 {forwardingNamespaces: {untyped: [envoy.filters.http.jwt_authn]}, receivingNamespaces: {untyped: [toolpin]}}
-                                processingMode: &a15
+                                metadataOptions: &a15 {forwardingNamespaces: {untyped: [envoy.filters.http.jwt_authn]}, receivingNamespaces: {untyped: [toolpin]}}
+                                processingMode: &a16
                                   requestBodyMode: BUFFERED
                                   requestHeaderMode: SEND
                                   requestTrailerMode: SEND
@@ -218,7 +226,7 @@ configs:
                                   name: peer
                                   typedConfig: {'@type': type.googleapis.com/envoy.extensions.matching.common_inputs.network.v3.FilterStateInput, key: io.istio.peer_principal}
                         - name: toolpin-docs.once
-                          typedConfig: &a16
+                          typedConfig: &a17
                             '@type': type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
                             mutations:
                               requestMutations:
@@ -234,7 +242,7 @@ configs:
                       normalizePath: true
                       pathWithEscapedSlashesAction: KEEP_UNCHANGED
                       proxy100Continue: true
-                      requestIdExtension: &a17 {typedConfig: {'@type': type.googleapis.com/envoy.extensions.request_id.uuid.v3.UuidRequestIdConfig, useRequestIdForTraceSampling: true}}
+                      requestIdExtension: &a18 {typedConfig: {'@type': type.googleapis.com/envoy.extensions.request_id.uuid.v3.UuidRequestIdConfig, useRequestIdForTraceSampling: true}}
                       requestTimeout: 80s
                       routeConfig:
                         maxDirectResponseBodySizeBytes: 1048576
@@ -250,10 +258,10 @@ configs:
                                 route:
                                   cluster: inbound-vip|80|http|docs.ambient.svc.cluster.local
                                   maxGrpcTimeout: 0s
-                                  retryPolicy: &a19
+                                  retryPolicy: &a20
                                     hostSelectionRetryMaxAttempts: "5"
                                     numRetries: 2
-                                    retryHostPredicate: &a18
+                                    retryHostPredicate: &a19
                                       - name: envoy.retry_host_predicates.previous_hosts
                                         typedConfig: {'@type': type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate}
                                     retryOn: connect-failure,refused-stream,unavailable,cancelled,retriable-status-codes
@@ -279,22 +287,24 @@ configs:
                         - name: toolpin-notes
                           typedConfig:
                             '@type': type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor
-                            forwardRules: *a12
+                            allowModeOverride: true
+                            allowedOverrideModes: *a12
+                            forwardRules: *a13
                             grpcService:
-                              envoyGrpc: *a13
-                              initialMetadata: [{key: x-toolpin-server, value: notes}]
+                              envoyGrpc: *a14
+                              initialMetadata: [{key: x-toolpin-server, value: notes}, {key: x-toolpin-mode-override, value: "true"}]
                             messageTimeout: 10s
-                            metadataOptions: *a14
-                            processingMode: *a15
+                            metadataOptions: *a15
+                            processingMode: *a16
                             requestAttributes: ['filter_state[''io.istio.peer_principal'']']
                             responseAttributes: [response.code_details]
                         - name: toolpin-notes.once
-                          typedConfig: *a16
+                          typedConfig: *a17
                         - *a5
                       normalizePath: true
                       pathWithEscapedSlashesAction: KEEP_UNCHANGED
                       proxy100Continue: true
-                      requestIdExtension: *a17
+                      requestIdExtension: *a18
                       requestTimeout: 80s
                       routeConfig:
                         name: inbound-vip|80|http|notes.ambient.svc.cluster.local
@@ -313,7 +323,7 @@ configs:
                                     hostSelectionRetryMaxAttempts: "5"
                                     numRetries: 2
                                     perTryTimeout: 0.200s
-                                    retryHostPredicate: *a18
+                                    retryHostPredicate: *a19
                                     retryOn: 5xx
                                   timeout: 0.300s
                       serverName: istio-envoy
@@ -326,7 +336,7 @@ configs:
                   - name: envoy.filters.network.http_connection_manager
                     typedConfig:
                       '@type': type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
-                      httpFilters: &a22
+                      httpFilters: &a23
                         - *a6
                         - *a7
                         - *a8
@@ -337,7 +347,7 @@ configs:
                       normalizePath: true
                       pathWithEscapedSlashesAction: KEEP_UNCHANGED
                       proxy100Continue: true
-                      requestIdExtension: *a17
+                      requestIdExtension: *a18
                       routeConfig:
                         maxDirectResponseBodySizeBytes: 1048576
                         name: inbound-vip|80|http|shop.ambient.svc.cluster.local
@@ -352,7 +362,7 @@ configs:
                                 route:
                                   cluster: inbound-vip|80|http|shop.ambient.svc.cluster.local
                                   maxGrpcTimeout: 0s
-                                  retryPolicy: *a19
+                                  retryPolicy: *a20
                                   timeout: 0s
                       serverName: istio-envoy
                       statPrefix: inbound_0.0.0.0_80;
@@ -361,7 +371,7 @@ configs:
                       useRemoteAddress: false
                 name: inbound-vip|80|http|shop.ambient.svc.cluster.local
               - filters:
-                  - &a21
+                  - &a22
                     name: connect_authority
                     typedConfig:
                       '@type': type.googleapis.com/envoy.extensions.filters.network.set_filter_state.v3.Config
@@ -369,21 +379,21 @@ configs:
                         - formatString: {textFormatSource: {inlineString: '%FILTER_STATE(envoy.filters.listener.original_dst.local_ip:PLAIN)%'}}
                           objectKey: envoy.filters.listener.original_dst.local_ip
                           sharedWithUpstream: ONCE
-                  - *a20
+                  - *a21
                   - *a4
                   - name: envoy.filters.network.tcp_proxy
                     typedConfig: {'@type': type.googleapis.com/envoy.extensions.filters.network.tcp_proxy.v3.TcpProxy, cluster: encap, statPrefix: encap}
                 name: direct-tcp
               - filters:
-                  - *a21
+                  - *a22
                   - name: envoy.filters.network.http_connection_manager
                     typedConfig:
                       '@type': type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
-                      httpFilters: *a22
+                      httpFilters: *a23
                       normalizePath: true
                       pathWithEscapedSlashesAction: KEEP_UNCHANGED
                       proxy100Continue: true
-                      requestIdExtension: *a17
+                      requestIdExtension: *a18
                       routeConfig:
                         maxDirectResponseBodySizeBytes: 1048576
                         name: encap
@@ -398,7 +408,7 @@ configs:
                                 route:
                                   cluster: encap
                                   maxGrpcTimeout: 0s
-                                  retryPolicy: *a19
+                                  retryPolicy: *a20
                                   timeout: 0s
                       serverName: istio-envoy
                       statPrefix: inbound_0.0.0.0_0;
@@ -417,82 +427,82 @@ configs:
   - dynamicActiveClusters:
       - cluster:
           altStatName: encap;
-          circuitBreakers: &a23 {thresholds: [{maxConnections: 4294967295, maxPendingRequests: 4294967295, maxRequests: 4294967295, maxRetries: 4294967295}]}
+          circuitBreakers: &a24 {thresholds: [{maxConnections: 4294967295, maxPendingRequests: 4294967295, maxRequests: 4294967295, maxRetries: 4294967295}]}
           loadAssignment: {clusterName: encap, endpoints: [{lbEndpoints: [{endpoint: {address: {envoyInternalAddress: {serverListenerName: connect_originate}}}}]}]}
           name: encap
-          transportSocket: &a27
+          transportSocket: &a28
             name: internal_upstream
             typedConfig:
               '@type': type.googleapis.com/envoy.extensions.transport_sockets.internal_upstream.v3.InternalUpstreamTransport
-              transportSocket: &a24 {name: raw_buffer, typedConfig: {'@type': type.googleapis.com/envoy.extensions.transport_sockets.raw_buffer.v3.RawBuffer}}
+              transportSocket: &a25 {name: raw_buffer, typedConfig: {'@type': type.googleapis.com/envoy.extensions.transport_sockets.raw_buffer.v3.RawBuffer}}
           type: STATIC
-          typedExtensionProtocolOptions: &a28
+          typedExtensionProtocolOptions: &a29
             envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
               '@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
               commonHttpProtocolOptions: {idleTimeout: 300s}
               useDownstreamProtocolConfig: {http2ProtocolOptions: {}, httpProtocolOptions: {}}
       - cluster:
           altStatName: inbound-vip|80|http|docs.ambient.svc.cluster.local;
-          circuitBreakers: *a23
+          circuitBreakers: *a24
           commonLbConfig: {healthyPanicThreshold: {}}
           connectTimeout: 10s
           edsClusterConfig: {edsConfig: {ads: {}, initialFetchTimeout: 0s, resourceApiVersion: V3}, serviceName: inbound-vip|80|http|docs.ambient.svc.cluster.local}
           lbPolicy: LEAST_REQUEST
           metadata: {filterMetadata: {istio: {services: [{host: docs.ambient.svc.cluster.local, name: docs, namespace: ambient}], subset: http}}}
           name: inbound-vip|80|http|docs.ambient.svc.cluster.local
-          transportSocket: &a25
+          transportSocket: &a26
             name: internal_upstream
             typedConfig:
               '@type': type.googleapis.com/envoy.extensions.transport_sockets.internal_upstream.v3.InternalUpstreamTransport
               passthroughMetadata: [{kind: {host: {}}, name: envoy.filters.listener.original_dst}, {kind: {host: {}}, name: istio}]
-              transportSocket: *a24
+              transportSocket: *a25
           type: EDS
-          typedExtensionProtocolOptions: &a26
+          typedExtensionProtocolOptions: &a27
             envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
               '@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
               useDownstreamProtocolConfig: {http2ProtocolOptions: {}, httpProtocolOptions: {}}
       - cluster:
           altStatName: inbound-vip|80|http|notes.ambient.svc.cluster.local;
-          circuitBreakers: *a23
+          circuitBreakers: *a24
           commonLbConfig: {healthyPanicThreshold: {}}
           connectTimeout: 10s
           edsClusterConfig: {edsConfig: {ads: {}, initialFetchTimeout: 0s, resourceApiVersion: V3}, serviceName: inbound-vip|80|http|notes.ambient.svc.cluster.local}
           lbPolicy: LEAST_REQUEST
           metadata: {filterMetadata: {istio: {services: [{host: notes.ambient.svc.cluster.local, name: notes, namespace: ambient}], subset: http}}}
           name: inbound-vip|80|http|notes.ambient.svc.cluster.local
-          transportSocket: *a25
+          transportSocket: *a26
           type: EDS
       - cluster:
           altStatName: inbound-vip|80|http|shop.ambient.svc.cluster.local;
-          circuitBreakers: *a23
+          circuitBreakers: *a24
           commonLbConfig: {healthyPanicThreshold: {}}
           connectTimeout: 10s
           edsClusterConfig: {edsConfig: {ads: {}, initialFetchTimeout: 0s, resourceApiVersion: V3}, serviceName: inbound-vip|80|http|shop.ambient.svc.cluster.local}
           lbPolicy: LEAST_REQUEST
           metadata: {filterMetadata: {istio: {services: [{host: shop.ambient.svc.cluster.local, name: shop, namespace: ambient}], subset: http}}}
           name: inbound-vip|80|http|shop.ambient.svc.cluster.local
-          transportSocket: *a25
+          transportSocket: *a26
           type: EDS
       - cluster:
           altStatName: inbound-vip|80|tcp|docs.ambient.svc.cluster.local;
-          circuitBreakers: *a23
+          circuitBreakers: *a24
           commonLbConfig: {healthyPanicThreshold: {}}
           connectTimeout: 10s
           edsClusterConfig: {edsConfig: {ads: {}, initialFetchTimeout: 0s, resourceApiVersion: V3}, serviceName: inbound-vip|80|tcp|docs.ambient.svc.cluster.local}
           lbPolicy: LEAST_REQUEST
           metadata: {filterMetadata: {istio: {services: [{host: docs.ambient.svc.cluster.local, name: docs, namespace: ambient}], subset: tcp}}}
           name: inbound-vip|80|tcp|docs.ambient.svc.cluster.local
-          transportSocket: *a25
+          transportSocket: *a26
           type: EDS
-          typedExtensionProtocolOptions: *a26
+          typedExtensionProtocolOptions: *a27
       - cluster:
           altStatName: main_internal;
-          circuitBreakers: *a23
+          circuitBreakers: *a24
           loadAssignment: {clusterName: main_internal, endpoints: [{lbEndpoints: [{endpoint: {address: {envoyInternalAddress: {serverListenerName: main_internal}}}}]}]}
           name: main_internal
-          transportSocket: *a27
+          transportSocket: *a28
           type: STATIC
-          typedExtensionProtocolOptions: *a28
+          typedExtensionProtocolOptions: *a29
       - cluster:
           altStatName: outbound|9002||toolpin.toolpin.svc.cluster.local;
           circuitBreakers: {thresholds: [{maxConnections: 1000000, maxPendingRequests: 1000000, maxRequests: 1000000, maxRetries: 4294967295}]}
@@ -500,7 +510,7 @@ configs:
           connectTimeout: 10s
           edsClusterConfig: {edsConfig: {ads: {}, initialFetchTimeout: 0s, resourceApiVersion: V3}, serviceName: outbound|9002||toolpin.toolpin.svc.cluster.local}
           filters:
-            - *a20
+            - *a21
           lbPolicy: LEAST_REQUEST
           metadata:
             filterMetadata:
@@ -526,8 +536,8 @@ configs:
                     alpnProtocols: [istio-peer-exchange, istio, h2]
                     combinedValidationContext:
                       defaultValidationContext: {matchSubjectAltNames: [{exact: 'spiffe://cluster.local/ns/toolpin/sa/toolpin'}]}
-                      validationContextSdsSecretConfig: *a29
-                    tlsCertificateSdsSecretConfigs: *a30
+                      validationContextSdsSecretConfig: *a30
+                    tlsCertificateSdsSecretConfigs: *a31
                     tlsParams: {tlsMaximumProtocolVersion: TLSv1_3, tlsMinimumProtocolVersion: TLSv1_2}
                   sni: outbound_.9002_._.toolpin.toolpin.svc.cluster.local
           type: EDS
