@@ -68,7 +68,7 @@ func showProse(p *page, c admin.Change) {
 	switch text := c.Before + c.After; {
 	case (c.Before == "" || c.After == "") && !strings.Contains(text, "\n"):
 		showRow(p, label, c.Sentence+": "+quoted(text))
-	case extends && !strings.Contains(c.After, "\n"):
+	case extends && strings.HasSuffix(c.Sentence, " at the end") && !strings.Contains(c.After, "\n"):
 		words := strings.SplitAfter(c.Before, " ")
 		if len(words) > lastWords {
 			words = append([]string{"… "}, words[len(words)-lastWords:]...)
