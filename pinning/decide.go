@@ -15,8 +15,8 @@ var (
 	ErrNotObserved = errors.New("toolpin does not hold a definition with that digest")
 	// ErrSetupUnnamed says that approvals are bound to a setup, and this one names none.
 	ErrSetupUnnamed = errors.New("an approval is for the image, version or contract that its review showed, and this names none")
-	// ErrImageOnly says that a rejection would fall on a good definition, and outlast the setup that it was meant for.
-	ErrImageOnly = errors.New("only the server's image is new, or its version or the tool's contract, and that stays unapproved until someone approves it; " +
+	// ErrSetupOnly says that a rejection would fall on a good definition, and outlast the setup that it was meant for.
+	ErrSetupOnly = errors.New("only the server's image is new, or its version or the tool's contract, and that stays unapproved until someone approves it; " +
 		"put the last one back in the config, or stop the tools with `toolpin block` or `toolpin pins revoke`")
 )
 
@@ -48,7 +48,7 @@ func (r *Registry) ApproveFor(ctx context.Context, key Key, seen Digest, setup S
 }
 
 // Reject refuses one version. The pin works again once the server lists an approved one.
-// It returns [ErrImageOnly] for a version that awaits review only for a new setup.
+// It returns [ErrSetupOnly] for a version that awaits review only for a new setup.
 func (r *Registry) Reject(ctx context.Context, key Key, seen Digest, by Decision) (*Pin, error) {
 	return r.decideOne(ctx, key, func(d *delta) error { return d.reject(key, seen, by) })
 }
@@ -109,8 +109,8 @@ func (d *delta) reject(key Key, seen Digest, by Decision) error {
 	if v == nil {
 		return d.view(key).notObserved(seen)
 	}
-	if d.view(key).awaitsImage(v) {
-		return ErrImageOnly
+	if d.view(key).awaitsSetup(v) {
+		return ErrSetupOnly
 	}
 	d.decide(Change{Key: key, Action: "reject", Digest: seen, Decision: by}, func(pin, _ *Pin, by Decision) { pin.rule(v, Refused, by) })
 	return nil

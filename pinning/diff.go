@@ -18,8 +18,9 @@ type Diff struct {
 	To   Digest `json:"to"`
 	// Setup is what an approval would be for.
 	Setup
-	// ImageOnly says that nothing but the setup awaits review, so there is nothing to reject.
-	ImageOnly bool `json:"imageOnly,omitempty"`
+	// SetupOnly says that nothing but the setup awaits review, so there is nothing to reject.
+	// Its JSON name is released, and covers a version and a contract too.
+	SetupOnly bool `json:"imageOnly,omitempty"`
 	// Changes covers everything that changed the digest.
 	Changes []Difference `json:"changes"`
 	// Varies holds the entries to add to the config, if the same spans keep changing and nothing else does.
@@ -48,7 +49,7 @@ func (r *Registry) Diff(key Key, digest Digest) (Diff, error) {
 	}
 	d := newDiff(key, pin.State(), from, to)
 	d.Varies = pin.suggestVariations(to)
-	d.Setup, d.ImageOnly = settings.setup(key), pin.awaitsImage(to)
+	d.Setup, d.SetupOnly = settings.setup(key), pin.awaitsSetup(to)
 	if from != nil {
 		d.Changes = append(d.Changes, settings.setupChanges(pin, from)...)
 	}

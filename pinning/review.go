@@ -41,7 +41,7 @@ func (r *Registry) Review(server string) ReviewSet {
 	set := ReviewSet{Server: server, Setup: settings.setup(Key{Server: server}), Items: []ReviewItem{}}
 	for _, pin := range pins {
 		for _, v := range pin.Versions {
-			if !pin.Revoked && (v.Ruling == Unreviewed || pin.awaitsImage(&v)) {
+			if !pin.Revoked && (v.Ruling == Unreviewed || pin.awaitsSetup(&v)) {
 				set.Items = append(set.Items, ReviewItem{pin.Key, v.Digest, v.Flag, r.IsUnserved(pin, v.Digest)})
 			}
 		}
@@ -63,8 +63,8 @@ func (r *Registry) IsUnserved(pin *Pin, digest Digest) bool {
 	return presence.Gone || presence.IsReplaced(digest) && digest != pin.Served
 }
 
-// awaitsImage reports whether an approved version is up for review because the config has a new setup.
-func (p *Pin) awaitsImage(v *Version) bool {
+// awaitsSetup reports whether an approved version is up for review because the config has a new setup.
+func (p *Pin) awaitsSetup(v *Version) bool {
 	return v.Ruling == Accepted && !p.NewSetup.IsZero() && v.Digest == p.Served
 }
 
@@ -88,12 +88,12 @@ func (r *Registry) ApproveAll(ctx context.Context, server string, seen Digest, b
 }
 
 // RejectAll is [Registry.ApproveAll] for a rejection. It leaves the items of which only
-// the setup is new, and returns [ErrImageOnly] if there are no others.
+// the setup is new, and returns [ErrSetupOnly] if there are no others.
 func (r *Registry) RejectAll(ctx context.Context, server string, seen Digest, by Decision, except ...string) ([]ReviewItem, error) {
 	var left error
 	rejected, err := r.decideAll(ctx, server, seen, except, func(d *delta, item ReviewItem) (bool, error) {
 		err := d.reject(item.Key, item.Digest, by)
-		if errors.Is(err, ErrImageOnly) {
+		if errors.Is(err, ErrSetupOnly) {
 			left = err
 			return false, nil
 		}

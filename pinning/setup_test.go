@@ -80,7 +80,7 @@ func TestALoosenedContractAwaitsReview(t *testing.T) {
 	_, stale := r.ApproveFor(t.Context(), crm("a"), shown.To, shown.Setup, false, ann)
 	_, staleSet := r.ApproveAll(t.Context(), "crm", set.Digest, ann)
 	_, rejected := r.Reject(t.Context(), crm("a"), shown.To, ann)
-	if !errors.Is(unnamed, ErrSetupUnnamed) || !errors.Is(stale, ErrSetChanged) || !errors.Is(staleSet, ErrSetChanged) || !errors.Is(rejected, ErrImageOnly) {
+	if !errors.Is(unnamed, ErrSetupUnnamed) || !errors.Is(stale, ErrSetChanged) || !errors.Is(staleSet, ErrSetChanged) || !errors.Is(rejected, ErrSetupOnly) {
 		t.Fatal(unnamed, stale, staleSet, rejected)
 	}
 

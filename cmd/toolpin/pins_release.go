@@ -293,7 +293,7 @@ func (r *release) showCommands(p *page, cmd *cobra.Command) {
 		p.line("An approval is for the image %s", r.Image)
 	}
 	verbs := "approve"
-	if slices.ContainsFunc(r.Reviews, func(r admin.Review) bool { return !r.ImageOnly }) {
+	if slices.ContainsFunc(r.Reviews, func(r admin.Review) bool { return !r.SetupOnly }) {
 		verbs += "|reject"
 	}
 	var except []string
