@@ -51,6 +51,8 @@ type Config struct {
 	Environment string `yaml:"environment"`
 	// How the ext_proc port authenticates proxies.
 	GRPC GRPC `yaml:"grpc"`
+	// The review page's address, and how people sign in.
+	Admin Admin `yaml:"admin"`
 	// How long a shutdown goes on taking calls after it fails its health checks, so that proxies can notice.
 	DrainDelay Duration `yaml:"drainDelay"`
 	// How long a shutdown waits for calls in flight.

@@ -25,7 +25,7 @@ var (
 // Approvals add up, unless replace retires the others. A digest says nothing of a
 // [Setup], so where approvals are bound to one, it returns [ErrSetupUnnamed].
 func (r *Registry) Approve(ctx context.Context, key Key, seen Digest, replace bool, by Decision) (*Pin, error) {
-	return r.decideOne(ctx, key, func(d *delta) error {
+	return r.decideOne(ctx, key, by.Seen, func(d *delta) error {
 		var flags []string
 		for name := range d.settings.setup(key).Parts {
 			flags = append(flags, "--"+name)
@@ -39,7 +39,7 @@ func (r *Registry) Approve(ctx context.Context, key Key, seen Digest, replace bo
 
 // ApproveFor is [Registry.Approve] that fails unless the config still has the setup of the [Diff] that was read.
 func (r *Registry) ApproveFor(ctx context.Context, key Key, seen Digest, setup Setup, replace bool, by Decision) (*Pin, error) {
-	return r.decideOne(ctx, key, func(d *delta) error {
+	return r.decideOne(ctx, key, by.Seen, func(d *delta) error {
 		if err := setup.check(d.settings.setup(key), key.Server); err != nil {
 			return err
 		}
@@ -50,12 +50,12 @@ func (r *Registry) ApproveFor(ctx context.Context, key Key, seen Digest, setup S
 // Reject refuses one version. The pin works again once the server lists an approved one.
 // It returns [ErrSetupOnly] for a version that awaits review only for a new setup.
 func (r *Registry) Reject(ctx context.Context, key Key, seen Digest, by Decision) (*Pin, error) {
-	return r.decideOne(ctx, key, func(d *delta) error { return d.reject(key, seen, by) })
+	return r.decideOne(ctx, key, by.Seen, func(d *delta) error { return d.reject(key, seen, by) })
 }
 
 // Revoke withdraws every approval, the lock file's too. The pin stays rejected until one is given again.
 func (r *Registry) Revoke(ctx context.Context, key Key, by Decision) (*Pin, error) {
-	return r.decideOne(ctx, key, func(d *delta) error {
+	return r.decideOne(ctx, key, by.Seen, func(d *delta) error {
 		d.decide(Change{Key: key, Action: "revoke", Decision: by}, func(pin, view *Pin, by Decision) {
 			for _, digest := range view.Digests(Accepted) {
 				pin.rule(view.Version(digest), Refused, by)
@@ -70,7 +70,7 @@ func (r *Registry) Revoke(ctx context.Context, key Key, by Decision) (*Pin, erro
 	})
 }
 
-func (r *Registry) decideOne(ctx context.Context, key Key, plan func(*delta) error) (*Pin, error) {
+func (r *Registry) decideOne(ctx context.Context, key Key, seen Standing, plan func(*delta) error) (*Pin, error) {
 	roster := r.roster(key.Server)
 	err := roster.inTurn(ctx, func() error {
 		if err := roster.fetch(ctx, []string{key.storeKey()}); err != nil {
@@ -78,6 +78,9 @@ func (r *Registry) decideOne(ctx context.Context, key Key, plan func(*delta) err
 		}
 		return roster.transact(ctx, func(d *delta) error {
 			if _, err := r.Find(key); err != nil {
+				return err
+			}
+			if err := d.view(key).checkStanding(seen); err != nil {
 				return err
 			}
 			return plan(d)
@@ -126,6 +129,7 @@ func (d *delta) decide(c Change, edit func(pin, view *Pin, by Decision)) {
 	}
 	pin.dropVariants(view)
 	c.Decision = d.settings.stamp(c.Key, c.Decision)
+	c.Decision.Seen = ""
 	edit(pin, view, c.Decision)
 	c.From, c.To = view.State(), d.settings.view(c.Key, pin).State()
 	pin.remember(&c)

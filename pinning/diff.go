@@ -13,9 +13,13 @@ import (
 type Diff struct {
 	Key
 	State State `json:"state"`
-	// From is empty if no version is approved.
-	From Digest `json:"from,omitempty"`
-	To   Digest `json:"to"`
+	// From is empty if no version is approved, unless FromRevoked says that it is the last that was.
+	From        Digest `json:"from,omitempty"`
+	FromRevoked bool   `json:"fromRevoked,omitempty"`
+	To          Digest `json:"to"`
+	// Standing is what a decision can be bound to, and Versions spells it out.
+	Standing Standing    `json:"standing,omitempty"`
+	Versions []Judgement `json:"versions,omitempty"`
 	// Setup is what an approval would be for.
 	Setup
 	// SetupOnly says that nothing but the setup awaits review, so there is nothing to reject.
@@ -47,7 +51,13 @@ func (r *Registry) Diff(key Key, digest Digest) (Diff, error) {
 	} else if to.Ruling == Accepted && (digest == "" || !pin.NewSetup.IsZero()) {
 		from = to
 	}
+	revoked := pin.last(pin.wasRevoked)
+	fromRevoked := from == nil && revoked != nil && !pin.wasRevoked(to)
+	if fromRevoked {
+		from = revoked
+	}
 	d := newDiff(key, pin.State(), from, to)
+	d.FromRevoked, d.Standing, d.Versions = fromRevoked, pin.Standing(), pin.judgements()
 	d.Varies = pin.suggestVariations(to)
 	d.Setup, d.SetupOnly = settings.setup(key), pin.awaitsSetup(to)
 	if from != nil {

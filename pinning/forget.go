@@ -18,7 +18,7 @@ var ErrLocked = errors.New("the lock file has this pin; delete its entry there f
 // The store keeps the name and its history, which take no place under limits.pinsPerServer. That tells
 // other replicas that nothing was lost, and keeps the name from any baseline.
 func (r *Registry) Forget(ctx context.Context, key Key, by Decision) error {
-	_, err := r.decideOne(ctx, key, func(d *delta) error {
+	_, err := r.decideOne(ctx, key, by.Seen, func(d *delta) error {
 		if d.settings.Lock.all()[key] != nil {
 			return ErrLocked
 		}

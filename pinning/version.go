@@ -37,6 +37,8 @@ type Decision struct {
 	By     string    `json:"by"`
 	At     time.Time `json:"at"`
 	Reason string    `json:"reason,omitempty"`
+	// Seen, if set, makes a decision on one pin fail with [ErrStandingChanged] unless the pin still has it. It is not kept.
+	Seen Standing `json:"-"`
 	// Image and Version are the server's release, and Contract is the digest of
 	// the tool's contract. Those left empty are filled from the [Settings].
 	Image    string `json:"image,omitempty"`

@@ -45,6 +45,12 @@ func showStanding(p *page, a admin.Approval) {
 	default:
 		p.line("request %s is %s", a.ID, a.State)
 	}
+	if a.Outdated != "" {
+		p.line("no call can use it, since %s", a.Outdated)
+	}
+	if earlier := a.Repeats; earlier != nil {
+		p.line("this call may already have run: the same one, %s, started at %s and ended as %s", earlier.ID, when(earlier.Started), earlier.State)
+	}
 }
 
 func showSubject(p *page, s *calls.Subject) {

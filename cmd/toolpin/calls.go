@@ -18,8 +18,8 @@ func callsCommand() *cobra.Command {
 		}))
 }
 
-var showCalls = table("No open calls.", "ID STATE SERVER TOOL CALLER STARTED ROLLBACK", func(r calls.Record) []string {
-	return []string{r.ID, string(r.State), r.Server, r.Tool, callerOf(r.Caller), when(r.Started), r.Rollback}
+var showCalls = table("No open calls.", "ID STATE SERVER TOOL CALLER STARTED ROLLBACK CAUSE", func(r calls.Record) []string {
+	return []string{r.ID, string(r.State), r.Server, r.Tool, callerOf(r.Caller), when(r.Started), r.Rollback, r.Cause}
 })
 
 func showEvidence(p *page, e calls.Evidence) {

@@ -10,6 +10,7 @@ import (
 
 	"toolpin/internal/audit"
 	"toolpin/internal/calls"
+	"toolpin/internal/canvass"
 	"toolpin/internal/codec"
 	"toolpin/internal/discovery"
 	"toolpin/internal/guard"
@@ -19,8 +20,11 @@ import (
 	"toolpin/pinning"
 )
 
-// maxBody leaves room for a lock file of many servers.
-const maxBody = 256 << 20
+const (
+	// maxBody leaves room for a lock file of many servers.
+	maxBody          = 256 << 20
+	maxStrangersBody = 16 << 10
+)
 
 // Parts is what the use cases work on.
 type Parts struct {
@@ -58,6 +62,8 @@ type API struct {
 
 	names names
 	board board
+	// replica is nil unless the store is shared.
+	replica *canvass.Replica
 }
 
 // Handler serves the use cases, and without a token the probes, the metrics and the review page's files.
@@ -96,11 +102,18 @@ func (a *API) serveOp(w http.ResponseWriter, r *http.Request) {
 	_ = codec.Write(w, out) // The client has gone.
 }
 
+func (a *API) gate() operator.Gate {
+	return operator.Gate{Store: a.Store, Operators: a.Operators, LocalToken: a.Token}
+}
+
 func (a *API) run(w http.ResponseWriter, r *http.Request) (any, error) {
-	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	bearer, err := operator.Gate{Store: a.Store, Operators: a.Operators, LocalToken: a.Token}.Admit(r.Context(), token)
 	op := r.PathValue("op")
-	switch route, known := routes[op]; {
+	route, known := routes[op]
+	if route.role == strangers {
+		return route.run(&request{API: a, ctx: r.Context()}, http.MaxBytesReader(w, r.Body, maxStrangersBody))
+	}
+	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	switch bearer, err := a.gate().Admit(r.Context(), token); {
 	case err != nil:
 		return nil, refusalOf(err, http.StatusServiceUnavailable)
 	case bearer.Shown != operator.Own && !slices.Contains(opens[bearer.Shown], op):

@@ -24,8 +24,11 @@ type Op[In, Out any] struct{ name string }
 // None is the input or output of an [Op] that has none.
 type None struct{}
 
-// anyone is the role that every operator holds.
-const anyone = ""
+// Two that stand in a role's place: every operator, and whoever reaches the address. No role has such a name.
+const (
+	anyone    = ""
+	strangers = "*"
+)
 
 type route struct {
 	role string
@@ -54,6 +57,11 @@ type request struct {
 	*API
 	ctx      context.Context //nolint:containedctx // It lasts as long as the HTTP request.
 	operator *operator.Bearer
+}
+
+// narrowed makes a use case of a method of one kind of request.
+func narrowed[Kind ~struct{ *request }, In, Out any](run func(Kind, In) (Out, error)) func(*request, In) (Out, error) {
+	return func(r *request, in In) (Out, error) { return run(Kind{r}, in) }
 }
 
 // record makes an operator's action durable in the audit log. The action must not take effect if it fails.

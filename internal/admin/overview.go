@@ -19,7 +19,7 @@ type Seen struct {
 	Revision string `json:"revision,omitempty"`
 }
 
-// Overview is every pin, and the calls that wait for a person.
+// Overview is every pin, the calls that wait for a person, and the grants that no call has used.
 type Overview struct {
 	Revision string `json:"revision"`
 	// Pins is null if the asker has this revision.
@@ -32,6 +32,11 @@ type Overview struct {
 type Row struct {
 	Pin
 	Gist
+	// Standing changes with any of the pin's definitions or rulings.
+	Standing pinning.Standing `json:"standing"`
+	// SchemaFault and Unserved are those of the observed definition's [Review].
+	SchemaFault string `json:"schemaFault,omitempty"`
+	Unserved    bool   `json:"noLongerServed,omitempty"`
 }
 
 // Gist is what a list says of a review.
@@ -59,10 +64,12 @@ func (r *request) overview(seen Seen) (o Overview, err error) {
 	if o.Revision == seen.Revision {
 		o.Pins = nil
 	}
-	if o.Approvals, err = r.listApprovals(ApprovalFilter{calls.Pending}); err != nil {
+	ledger := callRequest{r}
+	if o.Approvals, err = ledger.listApprovals(ApprovalFilter{}); err != nil {
 		return o, err
 	}
-	o.Calls, err = r.listCalls(None{})
+	o.Approvals = slices.DeleteFunc(o.Approvals, func(a Approval) bool { return !a.State.IsLive() })
+	o.Calls, err = ledger.listCalls(None{})
 	o.Calls = slices.DeleteFunc(o.Calls, func(call calls.Record) bool { return !call.State.IsOpen() })
 	return o, err
 }
@@ -80,14 +87,19 @@ func (b *board) current(r *request) (revision string, rows []Row) {
 	}
 	b.snapshot, b.pins, b.index, b.revision = snapshot, pins, index, rand.Text()
 	b.gists, b.rows = map[*pinning.Pin]Gist{}, make([]Row, len(pins))
+	// The first overview compiles every schema.
+	_ = inParallel(len(pins), func(i int) error {
+		b.rows[i] = Row{Pin: r.outline(pins[i]), Standing: pins[i].Standing(), SchemaFault: r.SchemaFault(pins[i])}
+		return nil
+	})
 	for i, pin := range pins {
-		b.rows[i].Pin = r.outline(pin)
 		if state := b.rows[i].State; state == pinning.Drifted || state == pinning.Pending {
 			gist, ok := known[pin]
 			if !ok {
 				gist = r.gist(index, pin)
 			}
 			b.rows[i].Gist, b.gists[pin] = gist, gist
+			b.rows[i].Unserved = r.Pins.IsUnserved(pin, pin.Observed())
 		}
 	}
 	return b.revision, b.rows

@@ -19,9 +19,9 @@ var (
 	ListPins   = define("pins/list", anyone, (*request).listPins)
 	DiffPin    = define("pins/diff", anyone, (*request).diffPin)
 	PinHistory = define("pins/history", anyone, (*request).pinHistory)
-	ApprovePin = define("pins/approve", operator.Reviewer, (*request).approvePin)
-	RejectPin  = define("pins/reject", operator.Reviewer, (*request).rejectPin)
-	RevokePin  = define("pins/revoke", operator.Reviewer, (*request).revokePin)
+	ApprovePin = define("pins/approve", operator.Reviewer, ruling((*request).approvePin))
+	RejectPin  = define("pins/reject", operator.Reviewer, ruling((*request).rejectPin))
+	RevokePin  = define("pins/revoke", operator.Reviewer, ruling((*request).revokePin))
 	ForgetPin  = define("pins/forget", operator.Reviewer, (*request).forgetPin)
 )
 
@@ -65,7 +65,9 @@ type PinDecision struct {
 	// Version and Contract are the review's too, where pins.boundTo lists them.
 	Version  string `json:"version,omitempty"`
 	Contract string `json:"contract,omitempty"`
-	Reason   string `json:"reason,omitempty"`
+	// Standing is the review's too. With it, the decision fails if anyone has decided on the pin since, or the server has changed it.
+	Standing pinning.Standing `json:"standing,omitempty"`
+	Reason   string           `json:"reason,omitempty"`
 }
 
 var errNothingToSync = errors.New("no such server has a sync section in the config")
@@ -157,9 +159,6 @@ func (r *request) diffPin(v PinVersion) (Review, error) {
 	if shown := pin.Version(review.To); shown != nil {
 		review.Definition = Indent([]byte(shown.Definition))
 	}
-	if review.To == pin.Observed() {
-		review.SchemaFault = r.SchemaFault(pin)
-	}
 	return review, nil
 }
 
@@ -175,37 +174,49 @@ func (r *request) decision(reason string) pinning.Decision {
 	return pinning.Decision{By: r.operator.Name, At: time.Now().UTC(), Reason: reason}
 }
 
-var errNoDigest = invalid(errors.New("name the digest that you reviewed; `toolpin pins diff` shows it"))
+var (
+	errNoDigest   = invalid(errors.New("name the digest that you reviewed; `toolpin pins diff` shows it"))
+	errNoStanding = invalid(errors.New("a decision on the review page names the standing that it showed; load the page again"))
+)
 
-func (r *request) approvePin(d PinDecision) (Pin, error) {
+// ruling returns the use case that takes a decision on one pin, as it was seen.
+func ruling(decide func(*request, PinDecision, pinning.Decision) (*pinning.Pin, error)) func(*request, PinDecision) (Pin, error) {
+	return func(r *request, d PinDecision) (Pin, error) {
+		if r.operator.Shown == operator.Session && d.Standing == "" {
+			return Pin{}, errNoStanding
+		}
+		by := r.decision(d.Reason)
+		by.Seen = d.Standing
+		pin, err := decide(r, d, by)
+		if err != nil {
+			return Pin{}, err
+		}
+		return r.describe(pin), nil
+	}
+}
+
+func (r *request) approvePin(d PinDecision, by pinning.Decision) (*pinning.Pin, error) {
 	if d.Digest == "" {
-		return Pin{}, errNoDigest
+		return nil, errNoDigest
 	}
 	setup := pinning.Setup{Image: *cmp.Or(d.Image, new("")), Version: d.Version, Contract: d.Contract}
 	if d.Image != nil || !setup.IsZero() {
-		return r.decided(r.Pins.ApproveFor(r.ctx, d.Key, d.Digest, setup, d.Replace, r.decision(d.Reason)))
+		return r.Pins.ApproveFor(r.ctx, d.Key, d.Digest, setup, d.Replace, by)
 	}
-	return r.decided(r.Pins.Approve(r.ctx, d.Key, d.Digest, d.Replace, r.decision(d.Reason)))
+	return r.Pins.Approve(r.ctx, d.Key, d.Digest, d.Replace, by)
 }
 
-func (r *request) rejectPin(d PinDecision) (Pin, error) {
+func (r *request) rejectPin(d PinDecision, by pinning.Decision) (*pinning.Pin, error) {
 	if d.Digest == "" {
-		return Pin{}, errNoDigest
+		return nil, errNoDigest
 	}
-	return r.decided(r.Pins.Reject(r.ctx, d.Key, d.Digest, r.decision(d.Reason)))
+	return r.Pins.Reject(r.ctx, d.Key, d.Digest, by)
 }
 
-func (r *request) revokePin(d PinDecision) (Pin, error) {
-	return r.decided(r.Pins.Revoke(r.ctx, d.Key, r.decision(d.Reason)))
+func (r *request) revokePin(d PinDecision, by pinning.Decision) (*pinning.Pin, error) {
+	return r.Pins.Revoke(r.ctx, d.Key, by)
 }
 
 func (r *request) forgetPin(d PinDecision) (pinning.Key, error) {
 	return d.Key, r.Pins.Forget(r.ctx, d.Key, r.decision(d.Reason))
-}
-
-func (r *request) decided(pin *pinning.Pin, err error) (Pin, error) {
-	if err != nil {
-		return Pin{}, err
-	}
-	return r.describe(pin), nil
 }

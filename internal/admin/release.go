@@ -110,7 +110,7 @@ func addContext(r *request, review *Review, origins map[pinning.Key]*Origin) {
 	}
 	review.Origin = origins[review.Key]
 	if review.To == pin.Observed() {
-		review.Undeclared = r.Undeclared(pin)
+		review.Undeclared, review.SchemaFault = r.Undeclared(pin), r.SchemaFault(pin)
 	}
 }
 

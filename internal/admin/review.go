@@ -40,7 +40,7 @@ type Review struct {
 	Origin *Origin `json:"origin,omitempty"`
 	// Undeclared says which arguments the tool's contract names, and this definition lacks.
 	Undeclared []string `json:"undeclared,omitempty"`
-	// Definition is the whole definition, indented. It and SchemaFault are set only for a single pin.
+	// Definition is the whole definition, indented. It is set only for a single pin.
 	Definition  string `json:"definition,omitempty"`
 	SchemaFault string `json:"schemaFault,omitempty"`
 }
@@ -50,7 +50,7 @@ func (r *Review) IsCut() bool { return len(r.Changes) > 0 && r.Changes[len(r.Cha
 
 // HasNotes reports whether there is more to say of a definition than its changes and findings.
 func (r *Review) HasNotes() bool {
-	return r.State == pinning.Pending || r.Unserved || r.Flag != "" || len(r.Undeclared)+len(r.Varies) > 0
+	return r.State == pinning.Pending || r.Unserved || r.Flag != "" || r.SchemaFault != "" || len(r.Undeclared)+len(r.Varies) > 0
 }
 
 // Change is a difference, and its Words where it has both a before and an after.
@@ -132,7 +132,7 @@ func (r *request) review(index *scan.Index, v PinVersion) (Review, error) {
 	pin := r.Pins.Pin(v.Key)
 	if pin != nil {
 		if shown := pin.Version(cmp.Or(v.Digest, pin.Observed())); shown != nil && shown.Flag != "" {
-			review := ReviewOf(pinning.Diff{Key: v.Key, State: pin.State(), To: shown.Digest}, nil)
+			review := ReviewOf(pin.Outline(shown.Digest), nil)
 			review.Flag = shown.Flag
 			return review, nil
 		}

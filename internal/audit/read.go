@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -22,6 +21,8 @@ type Filter struct {
 	Caller string
 	// Approver is the operator who decided, or one of those who approved a call.
 	Approver string
+	// Verdict is a decision's, and ID that of a decision, an approval request or a trace.
+	Verdict, ID string
 	// Since is inclusive and Until exclusive.
 	Since, Until time.Time
 	// Limit keeps only the last so many.
@@ -33,24 +34,33 @@ func (f Filter) matches(r *Record) bool {
 	return is(f.Server, r.Server) && (is(f.Tool, r.Tool) || is(f.Tool, r.Names...)) && is(f.Reason, r.Reason) && is(f.DecisionID, r.DecisionID) &&
 		is(f.Approval, r.Approval) && is(string(f.Event), string(r.Event)) && is(f.Caller, r.User, r.Agent, r.Tenant) &&
 		(is(f.Approver, r.Operator) || is(f.Approver, r.Approvers...)) &&
-		!r.Time.Before(f.Since) && (f.Until.IsZero() || r.Time.Before(f.Until))
+		is(f.Verdict, r.Verdict) && is(f.ID, r.DecisionID, r.Approval, r.TraceID) && f.covers(r.Time)
+}
+
+func (f *Filter) covers(t time.Time) bool {
+	return !t.Before(f.Since) && (f.Until.IsZero() || t.Before(f.Until))
 }
 
 // A search applies a filter to lines, and parses only those that hold the wanted values.
 type search struct {
 	Filter
 	dir        string
-	needles    [][]byte
+	terms      []term
 	unreadable int
 }
 
 func newSearch(dir string, f Filter) *search {
 	s := &search{Filter: f, dir: dir}
-	for _, want := range []string{f.DecisionID, f.Approval, f.Approver, f.Caller, f.Reason, f.Tool, f.Server, string(f.Event)} {
-		if want != "" && hasOneSpelling(want) {
-			s.needles = append(s.needles, []byte(`"`+want+`"`))
-		}
-	}
+	s.want(f.ID)
+	s.want(f.DecisionID)
+	s.want(f.Approval)
+	s.want(f.Approver)
+	s.want(f.Caller, "user", "agent", "tenant")
+	s.want(f.Reason, "reason")
+	s.want(f.Tool, "tool")
+	s.want(f.Verdict, "decision")
+	s.want(f.Server, "server")
+	s.want(string(f.Event), "event")
 	return s
 }
 
@@ -64,10 +74,8 @@ func (s *search) files() ([]segment, error) {
 
 // match returns the line's record if it is wanted.
 func (s *search) match(line []byte) *Record {
-	for _, needle := range s.needles {
-		if !bytes.Contains(line, needle) {
-			return nil
-		}
+	if !s.mayMatch(line) {
+		return nil
 	}
 	r := decode(line)
 	if r == nil {

@@ -28,8 +28,8 @@ const (
 	Void ApprovalState = "void"
 )
 
-// isLive reports whether a call may yet run on the request.
-func (s ApprovalState) isLive() bool { return s == Pending || s == Approved }
+// IsLive reports whether a call may yet run on the request.
+func (s ApprovalState) IsLive() bool { return s == Pending || s == Approved }
 
 // Approval asks people to approve exactly one call.
 type Approval struct {
@@ -43,12 +43,26 @@ type Approval struct {
 	Expires time.Time `json:"expires"`
 	// UsedBy is the id of the call that the grant let through.
 	UsedBy string `json:"usedBy,omitempty"`
+	// Repeats is set if the same call was let through before, and may have taken effect.
+	Repeats *Precedent `json:"repeats,omitempty"`
 
 	Epoch     string        `json:"epoch,omitempty"`
 	Lasts     time.Duration `json:"lastsNanos"`
 	Retention time.Duration `json:"retentionNanos"`
 	// Charge is what the arguments take of the caller's budget, until someone decides on them.
 	Charge Charge `json:"charge,omitzero"`
+}
+
+// Precedent is an approved call whose outcome was open, whether or not someone has cleared it since.
+type Precedent struct {
+	ID      string    `json:"id"`
+	Started time.Time `json:"started"`
+	State   State     `json:"state"`
+}
+
+// precedentKey outlasts a change of contract or definition, which makes the same call no safer to repeat.
+func (in *Input) precedentKey() string {
+	return "precedent/" + in.Cipher.hash(in.Server, in.Tool, in.Caller.User, in.Caller.Agent, in.Caller.Tenant, in.arguments())
 }
 
 func approvalKey(id string) string  { return "approval/" + id }
@@ -65,9 +79,9 @@ func (r *Approval) keep() time.Duration {
 // stateIn returns the state as it is now, in a store of this epoch.
 func (r *Approval) stateIn(epoch string) ApprovalState {
 	switch {
-	case r.State.isLive() && r.Epoch != epoch:
+	case r.State.IsLive() && r.Epoch != epoch:
 		return Void
-	case r.State.isLive() && time.Now().After(r.Expires):
+	case r.State.IsLive() && time.Now().After(r.Expires):
 		return Expired
 	default:
 		return r.State
@@ -110,6 +124,7 @@ func (in *Input) planApproval(g grant, record *Record, claims *Claims) *decision
 	r := &g.request.value
 	if r.stateIn(in.Epoch) == Approved {
 		r.State, r.UsedBy, record.Approval, record.Approvers = Used, record.ID, r.ID, r.Approvers()
+		record.PrecedentKey = in.precedentKey()
 		claims.Writes = append(claims.Writes, g.request.put(r.keep()))
 		return nil
 	}
@@ -123,7 +138,7 @@ func (in *Input) planApproval(g grant, record *Record, claims *Claims) *decision
 // refusal returns the answer to a repeat of the call, or nil if the request no longer stands in its way.
 func (r *Approval) refusal(epoch string) *decision.Denial {
 	switch state := r.stateIn(epoch); {
-	case state.isLive():
+	case state.IsLive():
 		return decision.Deny(decision.ApprovalRequired, "This call needs approval by %s, and was not run. Tell the user that request %s is waiting. Once it is approved, repeat the call with exactly the same arguments.",
 			strings.Join(r.Roles, " and "), r.ID).With("approvalId", r.ID).With("expiresAt", r.Expires)
 	case state == Denied && time.Now().Before(r.Expires):
@@ -142,7 +157,12 @@ func (l *Ledger) Ask(ctx context.Context, in *Input) (opened *Approval, d *decis
 		if d != nil || err != nil {
 			return tx, err
 		}
+		precedent, err := read[*Precedent](ctx, l.store, in.precedentKey())
+		if err != nil {
+			return tx, err
+		}
 		request := in.newApproval()
+		request.Repeats = precedent.value
 		for key, limit := range in.queues() {
 			waiting, err := l.waiting(ctx, key, limit, in.Epoch)
 			if err != nil || len(waiting.value) >= limit {

@@ -3,6 +3,7 @@ package calls
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,7 +41,16 @@ func evidenceKey(id, part string) string { return "evidence/" + id + "/" + part 
 
 func (r *Record) keeps(item string) bool { return slices.Contains(r.Evidence, item) }
 
-// inputEvidence also holds a checkpoint's arguments.
+// maxKeptUnasked bounds the arguments that are kept of a write whose contract says nothing of a checkpoint.
+const maxKeptUnasked = 16 << 10
+
+// keepsIntent reports whether a person would need the arguments, should the outcome stay open.
+func (in *Input) keepsIntent() bool {
+	execution := &in.Terms.Execution
+	return execution.Checkpoints() || execution.Checkpoint == "" && in.Class.Writes() && len(in.Args.Raw()) <= maxKeptUnasked
+}
+
+// inputEvidence also holds the arguments of an intent.
 func (in *Input) inputEvidence(r *Record) []store.Write {
 	e := Evidence{ID: r.ID, Subject: r.Subject}
 	if r.keeps("validated-input") {
@@ -53,7 +63,7 @@ func (in *Input) inputEvidence(r *Record) []store.Write {
 	if len(r.Evidence) > 0 {
 		writes = append(writes, in.Cipher.sealed(evidenceKey(r.ID, "input"), codec.MustMarshal(e), r.Retention))
 	}
-	if r.Intent = e.Input == nil && in.Terms.Execution.Checkpoints(); r.Intent {
+	if r.Intent = e.Input == nil && in.keepsIntent(); r.Intent {
 		e.Input = []byte(in.Args.Raw())
 		writes = append(writes, in.Cipher.sealed(evidenceKey(r.ID, "intent"), codec.MustMarshal(e), r.Retention))
 	}
@@ -76,7 +86,7 @@ func changes(sent, forwarded strictjson.Value) (all []Change) {
 	return all
 }
 
-// outcomeEvidence also drops a checkpoint's arguments, once nobody needs them to find out what happened.
+// outcomeEvidence also drops an intent's arguments, once nobody needs them to find out what happened.
 func (r *Record) outcomeEvidence(cipher *Cipher, outcome Outcome) (writes []store.Write) {
 	if r.Intent && !outcome.State.IsOpen() {
 		writes = append(writes, store.Write{Key: evidenceKey(r.ID, "intent")})
@@ -116,11 +126,14 @@ func diffsIn(v strictjson.Value, named bool, found []string) []string {
 	return found
 }
 
+// ErrNoEvidence says that nothing is kept of a call.
+var ErrNoEvidence = errors.New("there is no such call with evidence or an open checkpoint")
+
 // Evidence opens what is kept of a call.
 func (l *Ledger) Evidence(ctx context.Context, cipher *Cipher, id string) (e Evidence, err error) {
 	parts, err := l.store.Scan(ctx, evidenceKey(id, ""))
 	if err == nil && len(parts) == 0 {
-		err = fmt.Errorf("there is no such call with evidence or an open checkpoint: %.100q", id)
+		err = fmt.Errorf("%w: %.100q", ErrNoEvidence, id)
 	}
 	for i := 0; i < len(parts) && err == nil; i++ {
 		var text []byte

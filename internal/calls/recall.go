@@ -59,7 +59,7 @@ func (l *Ledger) Recall(ctx context.Context, records []Record) (recalled int, er
 func (l *Ledger) Spend(ctx context.Context, id, callID, epoch string) (forgotten bool, err error) {
 	err = l.update(ctx, func() (tx store.Tx, err error) {
 		request, err := read[Approval](ctx, l.store, approvalKey(id))
-		if forgotten = request.value.stateIn(epoch).isLive(); forgotten {
+		if forgotten = request.value.stateIn(epoch).IsLive(); forgotten {
 			request.value.State, request.value.UsedBy = Used, callID
 			tx.Writes = []store.Write{request.put(request.value.keep())}
 		}

@@ -26,8 +26,12 @@ type Record struct {
 	// Ticket is the confirmation that the call used.
 	Ticket string `json:"ticket,omitempty"`
 	UsedGrant
+	// Cause says why the outcome is open.
+	Cause string `json:"cause,omitempty"`
+	// PrecedentKey is where the next request for the same call looks for a [Precedent].
+	PrecedentKey string `json:"precedentKey,omitempty"`
 
-	// Intent says that the arguments are kept for the checkpoint alone.
+	// Intent says that the arguments are kept only for as long as the outcome may be open.
 	Intent    bool          `json:"intent,omitempty"`
 	Evidence  []string      `json:"evidence,omitempty"`
 	Retention time.Duration `json:"retentionNanos"`
@@ -101,6 +105,7 @@ func (l *Ledger) finish(ctx context.Context, cipher *Cipher, r *Record, e Outcom
 		changed = stored.value.State.Yields(e.State, e.Served != "")
 		if changed {
 			tx = conclude(cipher, &stored, e)
+			tx.Writes = append(tx.Writes, stored.value.precedent(e.State)...)
 		}
 		if changed || e.Served != "" {
 			tx.Writes = append(tx.Writes, r.outcomeEvidence(cipher, e)...)
@@ -136,7 +141,7 @@ func conclude(cipher *Cipher, stored *versioned[Record], e Outcome) (tx store.Tx
 	r := &stored.value
 	write, ttl := stored.remove(), r.lifetime(e.State)
 	if e.State.IsOpen() {
-		r.State = e.State
+		r.State, r.Cause = e.State, e.Cause
 		write = stored.put(ttl)
 	}
 	if r.Idempotency == nil {
@@ -154,6 +159,20 @@ func conclude(cipher *Cipher, stored *versioned[Record], e Outcome) (tx store.Tx
 	}
 	tx.Writes = []store.Write{write, key}
 	return tx
+}
+
+// precedent returns what tells the approvers of a repeat that this call may have run, until one is known to have.
+func (r *Record) precedent(ended State) []store.Write {
+	switch {
+	case r.PrecedentKey == "":
+		return nil
+	case ended.IsOpen():
+		return []store.Write{{Key: r.PrecedentKey, Value: codec.MustMarshal(Precedent{r.ID, r.Started, ended}), TTL: r.Retention}}
+	case ended == Completed:
+		return []store.Write{{Key: r.PrecedentKey}}
+	default:
+		return nil
+	}
 }
 
 // refund gives back the confirmation and the grant of a call that never ran.
@@ -183,15 +202,27 @@ func (l *Ledger) Records(ctx context.Context) ([]Record, error) {
 	return records, err
 }
 
+// Record returns a call that is running or whose outcome is open.
+func (l *Ledger) Record(ctx context.Context, id string) (Record, error) {
+	stored, err := l.stored(ctx, id)
+	return stored.value, err
+}
+
+func (l *Ledger) stored(ctx context.Context, id string) (versioned[Record], error) {
+	stored, err := read[Record](ctx, l.store, recordKey(id))
+	if err == nil && stored.version == 0 {
+		err = fmt.Errorf("there is no such call with an open outcome: %.100q", id)
+	}
+	return stored, err
+}
+
 // Clear forgets a call whose outcome is open, so that it can be repeated. journal must agree first.
 func (l *Ledger) Clear(ctx context.Context, id string, journal func(*Record) error) (cleared Record, err error) {
 	err = l.update(ctx, func() (tx store.Tx, err error) {
-		stored, err := read[Record](ctx, l.store, recordKey(id))
+		stored, err := l.stored(ctx, id)
 		switch cleared = stored.value; {
 		case err != nil:
 			return tx, err
-		case stored.version == 0:
-			return tx, fmt.Errorf("there is no such call with an open outcome: %.100q", id)
 		case cleared.State == Running:
 			return tx, fmt.Errorf("call %s is still running", id)
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"toolpin/internal/store"
@@ -82,6 +83,23 @@ func (l *Ledger) renewLease(ctx context.Context) error {
 	}
 	l.leases = leases
 	return nil
+}
+
+// Replica returns this process's name.
+func (l *Ledger) Replica() string { return l.replica }
+
+// OtherReplicas returns the names of the other processes that have a lease on the store.
+func (l *Ledger) OtherReplicas(ctx context.Context) (names []string, err error) {
+	if !l.shared {
+		return nil, nil
+	}
+	leases, err := l.store.Scan(ctx, leaseKey(""))
+	for _, lease := range leases {
+		if lease.Key != leaseKey(l.replica) {
+			names = append(names, strings.TrimPrefix(lease.Key, leaseKey("")))
+		}
+	}
+	return names, err
 }
 
 // search doubts each call that is running with nobody to wait on it.

@@ -15,12 +15,23 @@ type Vote struct {
 	// By is the operator's name, and Person the user identity that they call under.
 	By     string `json:"by"`
 	Person string `json:"person"`
+	// Aliases are the other identities that a provider knows them by.
+	Aliases []string `json:"aliases,omitempty"`
 	// Roles are those of the request's roles that the operator holds.
 	Roles    []string  `json:"roles"`
 	Approves bool      `json:"approves"`
 	Reason   string    `json:"reason,omitempty"`
 	At       time.Time `json:"at"`
 }
+
+// isBy reports whether the voter goes by one of these names.
+func (v *Vote) isBy(names ...string) bool {
+	return slices.ContainsFunc(v.names(), func(own string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(own, name) })
+	})
+}
+
+func (v *Vote) names() []string { return append([]string{v.Person}, v.Aliases...) }
 
 // Approvals returns the approval requests, the newest first.
 func (l *Ledger) Approvals(ctx context.Context, epoch string) ([]Approval, error) {
@@ -62,7 +73,7 @@ func (l *Ledger) Decide(ctx context.Context, id, epoch string, v Vote, holds fun
 			return tx, err
 		}
 		r := &stored.value
-		v.Roles = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(r.Roles))), func(role string) bool { return !holds(role) })
+		v.Roles = r.heldBy(holds)
 		if err := r.count(v); err != nil {
 			return tx, err
 		}
@@ -71,6 +82,16 @@ func (l *Ledger) Decide(ctx context.Context, id, epoch string, v Vote, holds fun
 		return tx, journal(r, &v)
 	})
 	return decided, err
+}
+
+func (r *Approval) heldBy(holds func(role string) bool) []string {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(r.Roles))), func(role string) bool { return !holds(role) })
+}
+
+// Refuses returns why [Ledger.Decide] would not count a vote, or nil.
+func (r Approval) Refuses(v Vote, holds func(role string) bool) error {
+	v.Roles, r.Votes = r.heldBy(holds), slices.Clone(r.Votes)
+	return r.count(v)
 }
 
 func (r *Approval) count(v Vote) error {
@@ -83,9 +104,9 @@ func (r *Approval) count(v Vote) error {
 	case !v.Approves:
 		r.State, r.Votes = Denied, append(r.Votes, v)
 		return nil
-	case strings.EqualFold(v.Person, r.Caller.User) || strings.EqualFold(v.Person, r.Caller.Agent):
+	case v.isBy(r.Caller.User, r.Caller.Agent):
 		return fmt.Errorf("%s made this call, and so cannot approve it", v.By)
-	case slices.ContainsFunc(r.Votes, func(other Vote) bool { return other.By == v.By || strings.EqualFold(other.Person, v.Person) }):
+	case slices.ContainsFunc(r.Votes, func(other Vote) bool { return other.By == v.By || v.isBy(other.names()...) }):
 		return fmt.Errorf("%s has already approved; %s needs another person", v.By, strings.Join(before, " and "))
 	}
 	r.Votes = append(r.Votes, v)
@@ -138,7 +159,7 @@ func (l *Ledger) Withdraw(ctx context.Context, operator, epoch string) error {
 			switch state := r.stateIn(epoch); {
 			case !slices.Contains(r.Approvers(), operator):
 				continue
-			case state.isLive():
+			case state.IsLive():
 				// The call finds its request only for so long, and a new grant must fit in that.
 				r.State, r.Expires = Pending, r.Created.Add(r.Lasts)
 				r.Votes = slices.DeleteFunc(r.Votes, func(v Vote) bool { return v.By == operator })

@@ -72,7 +72,7 @@ func Compile(cfg *config.Config, keys *keyring.Keyring) (s *Snapshot, err error)
 	if s.pins, err = pinning.SettingsOf(cfg); err != nil {
 		return nil, err
 	}
-	s.pins.Contract = s.contractDigest
+	s.pins.Contract = s.ContractDigest
 	s.mentions = sync.OnceValue(func() []policy.Mention { return policy.Mentions(cfg) })
 	shared := limit.Compile(&cfg.Budgets)
 	for _, name := range slices.Sorted(maps.Keys(cfg.Servers)) {
@@ -132,7 +132,8 @@ func (s *Snapshot) schemaOptions(c *config.Server) schema.Options {
 	}
 }
 
-func (s *Snapshot) contractDigest(key pinning.Key) string {
+// ContractDigest is empty for what has no contract.
+func (s *Snapshot) ContractDigest(key pinning.Key) string {
 	if server := s.servers[key.Server]; server != nil && key.Kind == pinning.Tool {
 		return server.tool(key.Name).digest
 	}

@@ -3,6 +3,7 @@ package notify
 
 import (
 	"fmt"
+	"net/url"
 
 	"toolpin/internal/printable"
 )
@@ -44,6 +45,25 @@ type Event struct {
 	Rollback string   `json:"rollback,omitempty"`
 	// Changes are a diff's sentences.
 	Changes []string `json:"changes,omitempty"`
+	// URL opens the item on the review page.
+	URL string `json:"url,omitempty"`
+}
+
+// linked returns the event with its address on a review page, if there is one.
+func (e Event) linked(page string) Event {
+	item := url.Values{"server": {e.Server}}
+	switch {
+	case page == "":
+		return e
+	case e.Type == ApprovalRequest:
+		item = url.Values{"approval": {e.ID}}
+	case e.Type == OutcomeUnknown:
+		item = url.Values{"call": {e.ID}}
+	case len(e.Name) <= maxText:
+		item["kind"], item["name"] = []string{e.Kind}, []string{e.Name}
+	}
+	e.URL = page + "#" + item.Encode()
+	return e
 }
 
 // printable returns a bounded copy in which hidden characters are spelled out.

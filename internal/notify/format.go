@@ -72,6 +72,11 @@ func slackMessage(t Type, b batch) object {
 	blocks := []object{slackBlock("header", title)}
 	for _, e := range b.Events {
 		blocks = append(blocks, slackBlock("section", slackEscape(e.describe())))
+		if e.URL != "" {
+			// The server's words are percent-encoded in the address, so none of them is markup.
+			link := "<" + strings.ReplaceAll(e.URL, "&", "&amp;") + "|Open it on the review page>"
+			blocks = append(blocks, object{"type": "context", "elements": []object{{"type": "mrkdwn", "text": link, "verbatim": true}}})
+		}
 	}
 	next := wording[t].next
 	if more := b.Count - len(b.Events); more > 0 {

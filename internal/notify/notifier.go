@@ -100,7 +100,7 @@ func (n *Notifier) itemsOf(e Event) map[route]*item {
 		}
 		items[r] = &item{
 			key: itemPrefix + store.Hash(name, id), Route: name, Time: time.Now().UTC(),
-			Event: new(e.printable()), Caller: store.Hash(name, e.User, e.Agent, e.Tenant, e.Credential),
+			Event: new(e.linked(n.targets.page).printable()), Caller: store.Hash(name, e.User, e.Agent, e.Tenant, e.Credential),
 		}
 	}
 	return items

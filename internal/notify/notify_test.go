@@ -81,7 +81,7 @@ func compile(t *testing.T, webhooks ...string) (*Targets, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Compile(cfg.Webhooks)
+	return Compile(cfg)
 }
 
 func use(t *testing.T, n *Notifier, webhooks ...string) {

@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -16,7 +15,11 @@ import (
 const minSecret = 24
 
 // Targets are webhooks with their secrets read. They are immutable.
-type Targets struct{ routes map[route]*target }
+type Targets struct {
+	routes map[route]*target
+	// page is the review page's address, if the config has it.
+	page string
+}
 
 // A route is one type of event on its way to one receiver. It outlives a reload.
 type route struct {
@@ -32,9 +35,9 @@ type target struct {
 }
 
 // Compile reads the webhooks' URLs and secrets. No error repeats either.
-func Compile(webhooks []config.Webhook) (*Targets, error) {
-	targets := &Targets{routes: map[route]*target{}}
-	for _, w := range webhooks {
+func Compile(cfg *config.Config) (*Targets, error) {
+	targets := &Targets{routes: map[route]*target{}, page: cfg.Admin.Page()}
+	for _, w := range cfg.Webhooks {
 		url, err := urlOf(w)
 		if err != nil {
 			return nil, w.Errorf("the webhook's URL: %v", err)
@@ -52,7 +55,7 @@ func Compile(webhooks []config.Webhook) (*Targets, error) {
 
 func urlOf(w config.Webhook) (url string, err error) {
 	if url = w.URL; url == "" {
-		url, err = readSecret(w.URLFile, w.URLEnv)
+		url, err = config.ReadSecret(w.URLFile, w.URLEnv)
 	}
 	if err == nil && !config.IsWebhookURL(url) {
 		err = errors.New("it is not one http:// or https:// URL")
@@ -64,7 +67,7 @@ func signerOf(w config.Webhook) (*standardwebhooks.Webhook, error) {
 	if w.SecretFile == "" && w.SecretEnv == "" {
 		return nil, nil
 	}
-	secret, err := readSecret(w.SecretFile, w.SecretEnv)
+	secret, err := config.ReadSecret(w.SecretFile, w.SecretEnv)
 	if err != nil {
 		return nil, err
 	}
@@ -73,19 +76,4 @@ func signerOf(w config.Webhook) (*standardwebhooks.Webhook, error) {
 		return nil, fmt.Errorf("it must be at least %d bytes in base64; make one with: echo whsec_$(openssl rand -base64 32)", minSecret)
 	}
 	return standardwebhooks.NewWebhookRaw(key)
-}
-
-func readSecret(file config.Path, variable string) (string, error) {
-	text, source := os.Getenv(variable), "$"+variable
-	if file != "" {
-		content, err := os.ReadFile(string(file))
-		if err != nil {
-			return "", err
-		}
-		text, source = string(content), string(file)
-	}
-	if text = strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")); text == "" {
-		return "", fmt.Errorf("%s is empty", source)
-	}
-	return text, nil
 }

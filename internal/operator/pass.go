@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -30,7 +31,7 @@ var passes = map[Kind]struct {
 	ended Unknown
 }{
 	Link:    {2 * time.Minute, "this sign-in link is used, expired or for another toolpin; run `toolpin ui` again"},
-	Session: {8 * time.Hour, "this session has ended; run `toolpin ui` again"},
+	Session: {8 * time.Hour, "this session has ended; sign in again"},
 }
 
 // Unknown is the error for a token that stands for no operator.
@@ -83,7 +84,7 @@ func (g Gate) owner(tokenHash string) *Operator {
 	if g.Store.Held() != nil {
 		return nil
 	}
-	return g.Operators.Get(tokenHash)
+	return g.Operators.holder(tokenHash)
 }
 
 // A Bearer is an operator who has shown a token.
@@ -93,8 +94,8 @@ type Bearer struct {
 	gate  Gate
 	// tokenHash is that of the operator's own token.
 	tokenHash string
-	// spend deletes the pass that was shown, unless another request has.
-	spend store.Write
+	// spend deletes the pass that was shown, if one was, unless another request has.
+	spend []store.Write
 }
 
 // Admit finds the operator behind a token of any kind. Its error is [Unknown], or the store's.
@@ -114,12 +115,32 @@ func (g Gate) Admit(ctx context.Context, token string) (*Bearer, error) {
 		}
 		b.Shown, refusal = kind, pass.ended
 		b.tokenHash = holder(stored.Value, g.Store.Epoch(), time.Now())
-		b.spend = store.Write{Key: passKey(token), Conditional: true, Version: stored.Version}
+		b.spend = []store.Write{{Key: passKey(token), Conditional: true, Version: stored.Version}}
 	}
 	if b.Operator = g.owner(b.tokenHash); b.Operator == nil {
 		return nil, refusal
 	}
 	return b, nil
+}
+
+// AdmitMember finds the person whom the provider has sent back. Its error is [Unknown], or says what is down.
+func (g Gate) AdmitMember(ctx context.Context, back Return) (*Bearer, error) {
+	if err := g.Store.Held(); err != nil {
+		return nil, err
+	}
+	provider := g.Operators.Provider()
+	person, err := provider.identify(ctx, back)
+	if err != nil {
+		return nil, err
+	}
+	key, err := g.Operators.enrol(ctx, person)
+	switch {
+	case err != nil:
+		return nil, err
+	case person.Roles == nil:
+		return nil, Unknown(fmt.Sprintf("%s has no role here, since their claim %q names no group of admin.oidc.roles", person.Name, provider.Groups))
+	}
+	return &Bearer{Operator: person, Shown: Own, gate: g, tokenHash: key}, nil
 }
 
 // IsRemoved reports whether this replica knows that the operator's token has ended.
@@ -136,9 +157,9 @@ func (b *Bearer) issue(ctx context.Context, kind Kind, with ...store.Write) (Pas
 // MakeLink returns a pass that is good for one sign-in.
 func (b *Bearer) MakeLink(ctx context.Context) (Pass, error) { return b.issue(ctx, Link) }
 
-// SignIn trades the link that was shown for a session. Of requests that race, one succeeds.
+// SignIn returns a session. It uses up a link, so of requests that race with one, one succeeds.
 func (b *Bearer) SignIn(ctx context.Context) (Pass, error) {
-	pass, err := b.issue(ctx, Session, b.spend)
+	pass, err := b.issue(ctx, Session, b.spend...)
 	if errors.Is(err, store.ErrConflict) {
 		return Pass{}, passes[Link].ended
 	}
@@ -147,5 +168,5 @@ func (b *Bearer) SignIn(ctx context.Context) (Pass, error) {
 
 // SignOut ends the session that was shown.
 func (b *Bearer) SignOut(ctx context.Context) error {
-	return b.gate.Store.Commit(ctx, store.Tx{Writes: []store.Write{b.spend}})
+	return b.gate.Store.Commit(ctx, store.Tx{Writes: b.spend})
 }

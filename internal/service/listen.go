@@ -5,20 +5,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"toolpin/config"
 	"toolpin/envoy"
 	"toolpin/extproc"
-	"toolpin/internal/admin"
-	"toolpin/internal/operator"
 )
 
 func (s *Service) serveProcessor(context.Context) error {
@@ -81,28 +76,6 @@ func listen(address string) (net.Listener, error) {
 		}
 	}
 	return net.Listen("unix", path)
-}
-
-func (s *Service) serveAdmin(context.Context) error {
-	listener, err := net.Listen("tcp", s.options.Admin)
-	if err != nil {
-		return fmt.Errorf("listen for operators: %w", err)
-	}
-	address := *listener.Addr().(*net.TCPAddr)
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	// Each start has its own token, so a file left by a crash opens nothing.
-	s.Admin = &admin.Client{URL: "http://" + address.String(), Token: operator.Own.NewToken()}
-	api := &admin.API{Parts: s.core.Admin(), Token: s.Admin.Token, AuditDir: s.options.State.Audit(), Version: s.options.Version, Ready: s.readiness}
-	server := &http.Server{Handler: api.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn)}
-	s.onStop(func(context.Context) error { return server.Close() })
-	s.background.Go(func() { s.fail(server.Serve(listener)) })
-	withdraw, err := s.Admin.Publish(string(s.options.State))
-	if err == nil {
-		s.onStop(func(context.Context) error { return withdraw() })
-	}
-	return err
 }
 
 func (s *Service) startEnvoy(ctx context.Context) error {

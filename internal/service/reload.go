@@ -87,6 +87,7 @@ func (s *Service) rotateKeyring(ctx context.Context, next *settings) error {
 func fixedSettings(c *config.Config) map[string]any {
 	return map[string]any{
 		"grpc":            [...]bool{c.GRPC.TLS != nil, c.GRPC.TLS != nil && c.GRPC.TLS.ClientCA != "", c.GRPC.MeshIdentity},
+		"admin":           c.Admin.TLS != nil,
 		"audit":           [...]any{c.Audit.FileSize, c.Audit.Stdout, c.Audit.Retention},
 		"store":           storeSettings(c.Store),
 		"limits.counters": c.Limits.Counters,
@@ -114,6 +115,7 @@ func storeSettings(section *config.Store) *config.Store {
 func (s *Service) use(next *settings) {
 	s.settings.Store(next)
 	s.core.Journal.Notifier.Use(next.webhooks)
+	s.core.Operators.Use(next.provider)
 	s.core.Guard.Use(next.Snapshot)
 	s.core.Journal.SetupsChanged(next.Config)
 	s.core.Syncer.Configure(next.Config)

@@ -14,6 +14,7 @@ import (
 	"toolpin/internal/keyring"
 	"toolpin/internal/mcp"
 	"toolpin/internal/notify"
+	"toolpin/internal/operator"
 )
 
 // settings is a config with every file that it names read and checked.
@@ -21,8 +22,10 @@ type settings struct {
 	*guard.Snapshot
 	keys     *keyring.Keyring
 	webhooks *notify.Targets
-	// tls is nil for plaintext.
-	tls *tls.Config
+	// provider is nil unless people sign in with one.
+	provider *operator.Provider
+	// tls, the gRPC address's, and adminTLS are nil for plaintext.
+	tls, adminTLS *tls.Config
 }
 
 // Check returns the faults that would keep a config from being used.
@@ -41,7 +44,11 @@ func Check(cfg *config.Config) error {
 // WithoutSecrets returns a config for [Check] that names no file or variable with a secret.
 func WithoutSecrets(cfg *config.Config) *config.Config {
 	bare := *cfg
-	bare.Keyring.File, bare.GRPC.TLS, bare.Webhooks = "", nil, nil
+	bare.Keyring.File, bare.GRPC.TLS, bare.Admin.TLS, bare.Webhooks = "", nil, nil, nil
+	if cfg.Admin.OIDC != nil {
+		bare.Admin.OIDC = new(*cfg.Admin.OIDC)
+		bare.Admin.OIDC.ClientSecretFile = ""
+	}
 	if cfg.OpenFGA != nil {
 		bare.OpenFGA = new(*cfg.OpenFGA)
 		bare.OpenFGA.TokenFile = ""
@@ -70,23 +77,28 @@ func compile(cfg *config.Config, keys *keyring.Keyring) (s *settings, err error)
 	if s.Snapshot, err = guard.Compile(cfg, keys); err != nil {
 		return nil, err
 	}
-	if s.webhooks, err = notify.Compile(cfg.Webhooks); err != nil {
+	if s.webhooks, err = notify.Compile(cfg); err != nil {
 		return nil, err
 	}
-	if s.tls, err = loadTLS(&cfg.GRPC); err != nil {
+	if s.provider, err = operator.NewProvider(cfg); err != nil {
+		return nil, err
+	}
+	if s.tls, err = loadTLS(cfg.GRPC.TLS, cfg.GRPC.At("tls")); err != nil {
+		return nil, err
+	}
+	if s.adminTLS, err = loadTLS(cfg.Admin.TLS, cfg.Admin.At("tls")); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-func loadTLS(grpc *config.GRPC) (*tls.Config, error) {
-	files := grpc.TLS
+func loadTLS(files *config.TLS, at config.Pos) (*tls.Config, error) {
 	if files == nil {
 		return nil, nil
 	}
 	pair, err := tls.LoadX509KeyPair(string(files.Cert), string(files.Key))
 	if err != nil {
-		return nil, grpc.At("tls").Errorf("cannot use the certificate and key: %v", err)
+		return nil, at.Errorf("cannot use the certificate and key: %v", err)
 	}
 	c := &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
 	if files.ClientCA == "" {
@@ -94,11 +106,11 @@ func loadTLS(grpc *config.GRPC) (*tls.Config, error) {
 	}
 	authorities, err := os.ReadFile(string(files.ClientCA))
 	if err != nil {
-		return nil, grpc.At("tls").Errorf("cannot read clientCA: %v", err)
+		return nil, at.Errorf("cannot read clientCA: %v", err)
 	}
 	c.ClientAuth, c.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
 	if !c.ClientCAs.AppendCertsFromPEM(authorities) {
-		return nil, grpc.At("tls").Errorf("%s holds no PEM certificate", files.ClientCA)
+		return nil, at.Errorf("%s holds no PEM certificate", files.ClientCA)
 	}
 	return c, nil
 }

@@ -17,13 +17,13 @@ func TestLinkWorksOnceAndLeavesNoTrace(t *testing.T) {
 	p, _ := changed(t, "", tools("Old.", "lookup"), tools("New.", "lookup"))
 	b, link := newTab(t), p.Do("ui")
 	b.open(p.Admin)
-	b.shows("main", "Run toolpin ui")
+	b.shows("main", "toolpin ui prints a link")
 	// A link pasted into the open tab changes only the fragment.
 	b.eval(fmt.Sprintf("location.assign(%q)", link))
-	b.until(`document.querySelector("h1")`)
-	b.is(`location.href.includes("tpl_") + " " + document.cookie + localStorage.length`, "false 0")
+	b.shows("h1", "lookup")
+	b.is(`location.href.includes("tpl_") + " " + document.cookie + sessionStorage.length`, "false 0")
 	_, code, _ := strings.Cut(link, "=")
-	session := b.eval(`sessionStorage.getItem("toolpin-session")`)
+	session := b.eval(`localStorage.getItem("toolpin-session")`)
 	if traces := p.Traces(); strings.Contains(traces, code) || strings.Contains(traces, session) {
 		t.Error("a token is in toolpin's logs or files")
 	}
@@ -43,7 +43,7 @@ func TestRolesApplyAndRemovalEndsTheSession(t *testing.T) {
 	p, server := changed(t, "", tools("Old.", "lookup"), tools("New.", "lookup"))
 	b := newTab(t).signIn(linkFor(p, "audrey", "auditor"))
 	b.shows(".decide", "needs the role reviewer")
-	b.is(fmt.Sprintf(`import("./page/api.js").then(api => api.call("pins/approve", {server: "crm", kind: "tool", name: "lookup", digest: %q})).catch(e => e.status)`, p.Pin("lookup").Observed), "403")
+	b.is(api("pins/approve", fmt.Sprintf(`{server: "crm", kind: "tool", name: "lookup", digest: %q}`, p.Pin("lookup").Observed))+".catch(e => e.status)", "403")
 	server.Denies(p.Client, "lookup", "{}", "tool_drifted")
 
 	p.Do("operators", "remove", "audrey")
@@ -54,7 +54,7 @@ func TestRolesApplyAndRemovalEndsTheSession(t *testing.T) {
 func TestAnotherServiceOnLocalhostGetsNothing(t *testing.T) {
 	p, server := changed(t, "", tools("Old.", "lookup"), tools("New.", "lookup"))
 	b, neighbour := signedIn(t, p), rig.NewServer(t)
-	session := b.eval(`sessionStorage.getItem("toolpin-session")`)
+	session := b.eval(`localStorage.getItem("toolpin-session")`)
 	neighbour.Handle("GET", func(w http.ResponseWriter, _ *rig.Seen) {
 		fmt.Fprint(w, "<!doctype html><title>neighbour</title><body>")
 	})
@@ -63,7 +63,7 @@ func TestAnotherServiceOnLocalhostGetsNothing(t *testing.T) {
 	if h := neighbour.Seen()[0].HTTP.Header; h.Get("Cookie")+h.Get("Referer")+h.Get("Authorization") != "" {
 		t.Errorf("the neighbour got %v", h)
 	}
-	b.is("sessionStorage.length", "0")
+	b.is("localStorage.length + sessionStorage.length", "0")
 
 	post := fmt.Sprintf(`fetch("%s/v1/pins/approve", {method: "POST", body: '{"server":"crm","kind":"tool","name":"lookup","digest":%q}', `, p.Admin, p.Pin("lookup").Observed)
 	b.eval(post + `mode: "no-cors", credentials: "include"}).catch(() => {})`)
@@ -94,7 +94,7 @@ func TestLinkWorksOnAnyReplicaUnlessItIsTheLocalOperators(t *testing.T) {
 	local := one.Do("ui")
 	b.open(onTwo(local))
 	b.shows("main", "for another toolpin")
-	session := b.signIn(local).eval(`sessionStorage.getItem("toolpin-session")`)
+	session := b.signIn(local).eval(`localStorage.getItem("toolpin-session")`)
 	if r := two.TryAs(session, "pins", "diff", rig.Name); !strings.Contains(r.Stderr, "session has ended") {
 		t.Errorf("the local operator's session on another replica got %+v", r)
 	}
@@ -102,7 +102,7 @@ func TestLinkWorksOnAnyReplicaUnlessItIsTheLocalOperators(t *testing.T) {
 	token := rig.JSON[admin.NewOperator](one, "operators", "add", "rex", "--roles", "reviewer").Token
 	rig.Eventually(t, "the other replica knows rex", func() bool { return two.TryAs(token, "pins", "list").Status == 0 })
 	link := one.TryAs(token, "ui").Stdout
-	session = b.signIn(onTwo(link)).eval(`sessionStorage.getItem("toolpin-session")`)
+	session = b.signIn(onTwo(link)).eval(`localStorage.getItem("toolpin-session")`)
 	b.shows("#operator", "rex")
 	if r := one.TryAs(session, "pins", "diff", rig.Name); r.Status != 0 {
 		t.Errorf("rex's session on the first replica got %+v", r)

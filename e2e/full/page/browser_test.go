@@ -9,7 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -43,8 +46,35 @@ func newTab(t testing.TB) tab {
 			t.Errorf("the console has:\n%s\nthe page shows:\n%.3000s", log, b.text("body"))
 		}
 	})
-	b.do(chromedp.EmulateViewport(1360, 850))
+	b.resize(wide)
 	return b
+}
+
+// The widths of a laptop and a phone.
+const wide, narrow = 1360, 390
+
+func (b tab) resize(width int64) {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(width, 850))
+}
+
+func (b tab) toFront() {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, page.BringToFront, cdp.Empty{})
+	rig.Must(b.t, err)
+}
+
+func (b tab) forgetCookies() {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, network.ClearBrowserCookies, cdp.Empty{})
+	rig.Must(b.t, err)
+}
+
+const signedInControls = `document.querySelector("#sign-out")?.checkVisibility()`
+
+// api returns the page's own call of an operation.
+func api(op, input string) string {
+	return fmt.Sprintf(`import("./page/api.js").then(api => api.call(%q, %s))`, op, input)
 }
 
 // signedIn opens the local operator's link.
@@ -56,7 +86,7 @@ func signedIn(t testing.TB, p *rig.Toolpin) tab {
 func (b tab) signIn(link string) tab {
 	b.t.Helper()
 	b.open(link)
-	b.until(`document.querySelector("#sign-out")?.checkVisibility()`)
+	b.until(signedInControls)
 	return b
 }
 
@@ -105,9 +135,35 @@ func (b tab) shows(selector string, parts ...string) {
 	}
 }
 
+// centreOf waits until an element can take a click, and scrolls to it.
+func (b tab) centreOf(selector string) (spot [2]float64) {
+	b.t.Helper()
+	rig.Eventually(b.t, selector+" takes a click", func() bool {
+		found, _ := chromedp.Run(b.ctx, chromedp.Evaluate[[]float64](fmt.Sprintf(`(e => {
+			e.scrollIntoView({block: "nearest"});
+			const box = e.getClientRects()[0], spot = [box.x + box.width / 2, box.y + box.height / 2];
+			return !e.matches(":disabled") && e.contains(document.elementFromPoint(...spot)) ? spot : [];
+		})(document.querySelector(%q))`, selector)))
+		return copy(spot[:], found) == len(spot)
+	})
+	return spot
+}
+
+func (b tab) clickAt(spot [2]float64) {
+	b.t.Helper()
+	b.do(chromedp.MouseClickXY(spot[0], spot[1]))
+}
+
 func (b tab) click(selector string) {
 	b.t.Helper()
-	b.do(chromedp.Click(chromedp.CSS(selector)))
+	b.clickAt(b.centreOf(selector))
+}
+
+func (b tab) fill(selector, text string) {
+	b.t.Helper()
+	b.click(selector)
+	_, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	rig.Must(b.t, err)
 }
 
 // press sends each key's text with its keydown, as a keyboard does. chromedp.KeyEvent types it even after preventDefault.

@@ -26,13 +26,16 @@ func TestSkillAndAppAreReviewedInThePage(t *testing.T) {
 	b := signedIn(t, p)
 	b.shows(".pane", skill, "Refunds an order.", steps)
 	b.click(approve)
-	b.shows(".pane", "Nothing awaits review")
+	b.shows(".pane", "Nothing else awaits review")
 
 	read(app, "<script>first()</script>")
+	b.click(".entry")
 	b.shows(".pane", app, "<script>first()</script>")
 	b.click(approve)
-	b.shows(".pane", "Nothing awaits review")
+	b.shows(".pane", "Nothing else awaits review")
 	read(app, "<script>second()</script>")
+	b.shows(".entries", "drifted")
+	b.click(".receipt button")
 	b.shows("ins", "second")
 	if reply := read(skill, steps); reply.Reason() != "" {
 		t.Errorf("the approved file got %s", reply)

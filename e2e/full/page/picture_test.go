@@ -28,14 +28,27 @@ func released(t *testing.T, file string) (all []string) {
 	return all
 }
 
-// look requires that the view fits its window and follows the colour scheme.
+// look requires that the view fits its window's width, follows the colour scheme, and has no serious fault of accessibility.
 func (b tab) look(name string) {
 	b.t.Helper()
+	if b.eval("typeof axe") == "undefined" {
+		axe, err := os.ReadFile(rig.Installed(b.t, "page", "node_modules/axe-core/axe.min.js"))
+		rig.Must(b.t, err)
+		_, err = chromedp.Run(b.ctx, chromedp.Evaluate[bool](string(axe)+";true"))
+		rig.Must(b.t, err)
+	}
+	b.until(`!document.querySelector(".settling")`)
+	name += "-" + b.eval("innerWidth")
 	for scheme, light := range map[string]string{"light": "true", "dark": "false"} {
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
 		rig.Must(b.t, err)
 		b.is(`getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] > 128`, light)
-		b.is(`document.documentElement.scrollWidth <= innerWidth && document.documentElement.scrollHeight <= innerHeight`, "true")
+		b.is(`document.documentElement.scrollWidth <= innerWidth && (innerWidth < 800 || document.documentElement.scrollHeight <= innerHeight)`, "true")
+		faults := b.eval(`axe.run({preload: false, resultTypes: ["violations"]}).then(r => r.violations.filter(v => ["serious", "critical"].includes(v.impact))
+			.map(v => v.id + ": " + v.nodes.slice(0, 3).map(n => n.target + " " + n.failureSummary).join("\n")).join("\n"))`)
+		if faults != "" {
+			b.t.Errorf("axe finds in %s, %s:\n%s", name, scheme, faults)
+		}
 		if *pictures != "" {
 			png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 			rig.Must(b.t, err)
@@ -44,7 +57,7 @@ func (b tab) look(name string) {
 	}
 }
 
-func TestRealReleaseFitsInLightAndDark(t *testing.T) {
+func TestEachViewOfARealReleaseFitsAndIsAccessible(t *testing.T) {
 	server := rig.NewServer(t, released(t, "github-mcp-server@2026-02-25")...)
 	p := rig.Run(t, server.URL, rig.Options{Flags: []string{"--server", "github"}, Config: "version: 1\n" + identity + `
 servers:
@@ -61,25 +74,25 @@ servers:
 	server.Denies(ann, "merge_pull_request", `{"owner":"acme","repo":"billing","pullNumber":1482,"merge_method":"squash"}`, "approval_required")
 
 	b := newTab(t).signIn(p.Do("ui"))
-	b.shows(".arguments", "1482")
-	b.look("call")
-	b.click(".entry[href$='=add_issue_comment']")
-	b.shows(".changes", "Observed")
-	b.look("review")
-	b.click(".group")
-	b.shows(".totals", "new")
-	b.look("server")
-	b.press("2")
-	b.shows("tbody", "actions_get")
-	b.look("tools")
-	b.click("tbody a")
-	b.shows("h1", "actions_get")
-	b.look("tool")
-	b.press("3")
-	b.shows("tbody", "approval_required")
-	b.look("activity")
-	b.do(chromedp.EmulateViewport(420, 850))
-	b.press("1")
-	b.shows(".arguments", "1482")
-	b.look("narrow")
+	for _, width := range []int64{wide, narrow} {
+		b.resize(width)
+		for _, view := range []struct{ name, tab, click, selector, text string }{
+			{"call", "queue", ".entry", ".arguments", "1482"},
+			{"review", "queue", ".entry[href$='=add_issue_comment']", ".changes", "Now"},
+			{"server", "queue", ".group", ".totals", "new"},
+			{"tools", "tools", "", "tbody", "actions_get"},
+			{"tool", "tools", "tbody a", ".pane h1", "actions_get"},
+			{"history", "", "details:last-child summary", "details tbody", "baseline"},
+			{"activity", "activity", "", "tbody", "approval_required"},
+		} {
+			if view.tab != "" {
+				b.click("[data-view=" + view.tab + "]")
+			}
+			if view.click != "" {
+				b.click(view.click)
+			}
+			b.shows(view.selector, view.text)
+			b.look(view.name)
+		}
+	}
 }

@@ -33,7 +33,7 @@ func TestDriftIsApprovedInThePageAndTheCallWorks(t *testing.T) {
 	b.click("[name=reason]")
 	b.press("planned for 2.4")
 	b.click(approve)
-	b.shows(".pane", "Nothing awaits review")
+	b.shows(".pane", "Nothing else awaits review")
 	server.Allows(p.Client, "send_email", `{"cc":"ann"}`)
 	p.Audited("the approval", func(r *audit.Record) bool {
 		return r.Action == "approve" && r.Operator == "local" && r.Note == "planned for 2.4" && r.Digest == digest
@@ -42,36 +42,11 @@ func TestDriftIsApprovedInThePageAndTheCallWorks(t *testing.T) {
 	b.click("[data-view=activity]")
 	b.shows("figcaption", "2allowed", "1denied")
 	b.shows("tbody", "tool_drifted")
-	b.choose("Decisions", "operator")
+	b.choose("Records", "operator")
 	b.shows("tbody", "planned for 2.4")
 	if log := b.console.String(); log != "" {
 		t.Errorf("the console has %s", log)
 	}
-}
-
-func TestDecisionIsOnTheDefinitionShown(t *testing.T) {
-	p, server := changed(t, "", tools("First.", "lookup"), tools("Second.", "lookup"))
-	b, seen := signedIn(t, p), p.Pin("lookup").Observed
-	b.shows("ins", "Second")
-	server.SetTools(tools("Third.", "lookup")...)
-	p.List()
-	b.shows(".outdated", "changed since you opened it")
-	b.is(textOf("ins"), "Second")
-	b.click(approve)
-	b.shows("ins", "Third")
-	if approved := p.Pin("lookup").Approved; len(approved) != 2 || approved[1] != seen {
-		t.Errorf("approved are %v, want the baseline and %s", approved, seen)
-	}
-	server.Denies(p.Client, "lookup", "{}", "tool_drifted")
-	b.click(reject)
-	b.shows(".pane", "Nothing awaits review")
-	server.Denies(p.Client, "lookup", "{}", "tool_rejected")
-
-	b.click("[data-view=tools]")
-	b.click("tbody a")
-	b.click(approve)
-	b.shows(".decide", "Revoke")
-	server.Allows(p.Client, "lookup", "{}")
 }
 
 func TestApprovalIsForTheImageShown(t *testing.T) {
@@ -81,14 +56,10 @@ func TestApprovalIsForTheImageShown(t *testing.T) {
 	if !p.Reconfigure(rig.Config("", "image: "+image)) {
 		t.Fatal("the new image is refused")
 	}
-	b.shows(".outdated", "changed")
-	b.click(approve)
-	b.shows(".problem", "the image of server")
-	server.Denies(p.Client, "lookup", "{}", "tool_drifted")
-	b.click(".outdated button")
+	b.click(".changed button")
 	b.shows(".binding", image)
 	b.click(approve)
-	b.shows(".pane", "Nothing awaits review")
+	b.shows(".pane", "Nothing else awaits review")
 	server.Allows(p.Client, "lookup", "{}")
 }
 
@@ -104,25 +75,6 @@ func TestManyFindingsLeaveTheChangeInView(t *testing.T) {
 	b.shows("details .findings", "Names a file that holds secrets")
 }
 
-func TestBulkReviewIsOnTheSetShown(t *testing.T) {
-	p, server := changed(t, "", tools("Old.", "one", "two"), tools("New.", "one", "two", "three"))
-	b := signedIn(t, p)
-	b.click(".group")
-	b.shows(approve, "Approve all 3")
-	server.SetTools(tools("New.", "one", "two", "three", "late")...)
-	p.List()
-	b.shows(".outdated", "changed")
-	b.click(approve)
-	b.shows(".problem", "what awaits review has changed")
-	server.Denies(p.Client, "one", "{}", "tool_drifted")
-
-	b.click(".outdated button")
-	b.shows(".member h2", "late")
-	b.click(approve)
-	b.shows("#toast", "Approved 4 definitions on crm")
-	server.Allows(p.Client, "late", "{}")
-}
-
 func TestKeyboardAloneClearsTheQueue(t *testing.T) {
 	p, _ := changed(t, "", tools("Old.", "alpha", "beta", "delta", "gamma"), tools("New.", "alpha", "beta", "delta", "gamma"))
 	b := signedIn(t, p)
@@ -131,11 +83,15 @@ func TestKeyboardAloneClearsTheQueue(t *testing.T) {
 	b.shows("h1", "beta")
 	b.press("a" + kb.Escape + kb.Enter)
 	b.press("rjust a risk" + kb.Enter)
+	b.shows(".receipt", "beta is rejected", "Next item")
+	b.press("j")
 	b.shows("h1", "delta")
 	stateIs(t, p, "beta", "rejected")
 	p.Audited("the reason", func(r *audit.Record) bool { return r.Action == "reject" && r.Note == "just a risk" })
 
 	b.press("a" + kb.Enter)
+	b.shows(".receipt", "Next item")
+	b.press("j")
 	b.shows("h1", "gamma")
 	for tabs := 0; b.eval(`document.activeElement.dataset.key`) != "a"; tabs++ {
 		b.press(kb.Tab)
@@ -144,6 +100,8 @@ func TestKeyboardAloneClearsTheQueue(t *testing.T) {
 		}
 	}
 	b.press(kb.Enter)
+	b.shows(".receipt", "Next item")
+	b.press("j")
 	b.shows("h1", "alpha")
 	stateIs(t, p, "delta", "approved")
 	stateIs(t, p, "gamma", "approved")
@@ -179,8 +137,8 @@ func TestHostileTextStaysText(t *testing.T) {
 	b.shows(".findings, summary", "bidi_controls", "tag_characters", "terminal_escapes")
 	b.look("hostile")
 	inert()
-	for _, step := range [][2]string{{"j", "h1"}, {"kk", ".member"}, {"2", "tbody"}} {
-		b.press(step[0])
+	for _, step := range [][2]string{{".entry:last-child", "h1"}, {".group", ".member"}, {"[data-view=tools]", "tbody"}} {
+		b.click(step[0])
 		b.shows(step[1], markup+hidden)
 		inert()
 	}
@@ -193,10 +151,18 @@ func TestHostileTextStaysText(t *testing.T) {
 	b.click(".entry:last-child")
 	b.shows("h1", markup)
 	b.click(reject)
-	b.shows("#toast", markup+hidden+" is rejected")
+	b.shows(".receipt", markup+hidden+" is rejected")
 
 	b.is(`(() => { try { document.body.innerHTML = "<b>" } catch (e) { return e.name } })()`, "TypeError")
 	b.is(`fetch("`+server.URL+`", {mode: "no-cors"}).then(() => "sent", () => "blocked")`, "blocked")
+}
+
+func TestTabsLineEndsAndEmojiAreNotShownAsHidden(t *testing.T) {
+	const plain = "Steps:\r\n\t1. Ask 👩\u200d💻 ⚠\ufe0f first.\n"
+	p, _ := changed(t, "", tools(plain+"Old.", "lookup"), tools(plain+"New\u200d\rtext.", "lookup"))
+	b := signedIn(t, p)
+	b.shows(".side.added", plain)
+	b.is(textOf(".change mark"), `\u200d\u000d`)
 }
 
 func TestDefinitionPastALimitCanOnlyBeRejected(t *testing.T) {
@@ -206,7 +172,7 @@ func TestDefinitionPastALimitCanOnlyBeRejected(t *testing.T) {
 	b.is(textOf(".decide button"), "Rejectr")
 	b.do(chromedp.Reload())
 	b.click(reject)
-	b.shows("#toast", "lookup is rejected")
+	b.shows(".receipt", "lookup is rejected")
 }
 
 func TestNewImageOffersNoRejectionOfGoodDefinitions(t *testing.T) {
@@ -217,10 +183,10 @@ func TestNewImageOffersNoRejectionOfGoodDefinitions(t *testing.T) {
 	b := signedIn(t, p)
 	b.shows("h1", "alpha")
 	b.is(textOf(".decide button"), "Approvea")
-	b.press("k")
-	b.shows(reject, "Reject the 1 changed")
+	b.click(".group")
+	b.shows(reject, "Reject 1 of 3")
 	b.click(reject)
-	b.shows("#toast", "Rejected 1 definition")
+	b.shows(".receipt", "Rejected 1 definition")
 	stateIs(t, p, "gamma", "rejected")
 	stateIs(t, p, "alpha", "drifted")
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp/kb"
+
 	"toolpin/e2e/rig"
 	"toolpin/internal/admin"
 	"toolpin/pinning"
@@ -41,15 +43,22 @@ func TestFiveThousandToolsAreFilteredAndApproved(t *testing.T) {
 	b.shows("tbody", "record_0199_lookup")
 	b.press("/record_432")
 	b.shows(".total", "10 of 5,000")
-	b.choose("State", "approved")
+	b.click("tbody tr:nth-child(7) td:nth-child(3)")
+	b.shows(".pane h1", "record_4326_lookup")
+	b.is(`document.activeElement.className`, "pane")
+	b.press("a" + kb.Enter)
+	b.shows(".receipt", "record_4326_lookup is approved")
+	b.press(kb.Escape)
+	b.is(`document.activeElement.textContent + " " + document.querySelectorAll("tbody [tabindex='0']").length`, "record_4326_lookup 1")
+	b.choose("State", "rejected")
 	b.shows(".total", "0 of 5,000")
 
 	b.choose("Server", rig.Name)
 	b.click(".total a")
-	b.shows(approve, "Approve all 5,000")
+	b.shows(approve, "Approve all 4,999")
 	few()
 	b.click(approve)
-	b.shows("#toast", "Approved 5,000 definitions")
+	b.shows(".receipt", "Approved 4,999 definitions")
 	server.Allows(p.Client, "record_4999_lookup", `{"id":"`+strings.Repeat("a", 50)+`"}`)
 }
 

@@ -2,9 +2,13 @@
 // The admin API, and the session that it is called with.
 /** @import { Ops } from "./types.js" */
 
-// Unlike a cookie, sessionStorage belongs to one port and one tab, and no request carries it by itself.
-const slot = "toolpin-session";
+// Unlike a cookie, localStorage belongs to one port of a host, and no request carries it by itself.
+export const sessionSlot = "toolpin-session";
 
+/** How long a request may take, in milliseconds. */
+const patience = 20_000;
+
+/** toolpin's own no. */
 export class Refusal extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {
@@ -13,34 +17,35 @@ export class Refusal extends Error {
   }
 }
 
+/** No word came from toolpin, so a request may or may not have taken effect. */
+export class Silence extends Error {}
+
 /**
  * @template {keyof Ops} Name
  * @param {Name} name
  * @param {Ops[Name]["in"]} input
  * @returns {Promise<Ops[Name]["out"]>}
  */
-export async function call(name, input, token = sessionStorage.getItem(slot)) {
+export async function call(name, input, token = localStorage.getItem(sessionSlot)) {
   const response = await fetch(`v1/${name}`, {
     method: "POST",
     headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
     body: JSON.stringify(input),
     redirect: "error",
-  }).catch(() => {
-    throw new Refusal(0, "toolpin does not answer");
-  });
-  if (response.ok) return response.json();
-  const refusal = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, refusal.error ?? `the admin address answered ${response.status}`);
+    signal: AbortSignal.timeout(patience),
+  }).catch(() => undefined);
+  const answer = await response?.json().catch(() => undefined);
+  if (!response || (response.ok && answer === undefined)) throw new Silence("toolpin does not answer");
+  if (response.ok) return answer;
+  throw typeof answer?.error === "string" ? new Refusal(response.status, answer.error) : new Silence(`the admin address answered ${response.status}`);
 }
 
-export const hasSession = () => sessionStorage.getItem(slot) !== null;
+export const hasSession = () => localStorage.getItem(sessionSlot) !== null;
 
-export const forgetSession = () => sessionStorage.removeItem(slot);
+export const forgetSession = () => localStorage.removeItem(sessionSlot);
 
-/** @param {string} code A sign-in link's token. */
-export async function signIn(code) {
-  sessionStorage.setItem(slot, (await call("session/open", {}, code)).token);
-}
+/** @param {{ token: string }} pass */
+export const keepSession = (pass) => localStorage.setItem(sessionSlot, pass.token);
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

@@ -2,40 +2,63 @@
 // One review: its findings, and each change side by side.
 /** @import { Change, Child, Finding, Mention, Review } from "./types.js" */
 import { folded, h, tag } from "./dom.js";
-import { count } from "./text.js";
+import { count, sentence } from "./text.js";
 
 // More would push the changes out of a laptop's window. The most severe come first.
 const openWarnings = 3;
 
 /** @param {Review} review @returns {Child[]} */
 export function showReview(review) {
-  if (review.flag) return [h("p", "banner", `toolpin does not hold this definition (${review.flag}), so it can only be rejected.`)];
+  if (review.flag) return showNotes(review);
   const { definition, diff } = review;
   const compared = Boolean(review.from) && review.changes.length > 0;
-  const warnings = review.findings.filter(isWarning);
   return [
-    review.schemaFault && h("p", "banner", `Calls will be denied, because a schema cannot be used: ${review.schemaFault}`),
-    review.noLongerServed && h("p", "banner", "This definition is no longer served, so approving all leaves it out."),
-    review.origin?.frees && h("p", "banner", `This looks like ${review.origin.name} under a new name. Approval frees it from ${review.origin.frees.map(mention).join(" and ")}.`),
-    showFindings(warnings.slice(0, openWarnings)),
-    foldFindings(warnings.slice(openWarnings), "more warning"),
-    compared ? showChanges(review.changes) : showDefinition(definition ?? review.changes[0]?.after ?? ""),
+    ...showNotes(review),
+    ...showEvidence(compared ? review.changes : [], review.findings, compared ? diff : "", !compared && showDefinition(definition ?? review.changes[0]?.after ?? "")),
     !compared && review.changes.length > 1 && showChanges(review.changes.slice(1)),
     review.varies && showVaries(review.varies),
-    foldFindings(review.findings.filter((finding) => !isWarning(finding)), "note"),
     compared && definition && folded("Whole definition", () => showDefinition(definition)),
-    compared && diff && folded("Unified diff", () => showUnified(diff)),
+  ];
+}
+
+/** What a reviewer must know beside a definition's changes. @param {Review} review @returns {Child[]} */
+export function showNotes({ flag, noLongerServed, schemaFault, undeclared = [], origin }) {
+  /** @param {Mention[]} mentions */
+  const named = (mentions) => mentions.map(({ what, name, where }) => `the ${what} "${name}" (${where})`).join(" and ");
+  const relation = origin && `It ${origin.listed ? "looks like a copy of" : "was most likely"} ${origin.name}`;
+  const notes = [
+    flag && `toolpin does not hold this definition (${flag}), so it can only be rejected.`,
+    noLongerServed && "The server no longer serves this definition. It is not the newest one.",
+    schemaFault && `Calls will be denied, and the tool hidden, because a schema cannot be used: ${schemaFault}`,
+    ...undeclared,
+    origin?.frees?.length ? `${relation}. Approving it frees it from ${named(origin.frees)}.` : origin?.settings?.length && `${relation}, which ${named(origin.settings)} covers.`,
+  ];
+  return notes.map((note) => typeof note === "string" && note && h("p", "banner", note));
+}
+
+/**
+ * @param {Change[]} changes
+ * @param {Finding[]} findings
+ * @param {string} [diff] The unified diff.
+ * @param {Child} [instead] What stands in the changes' place.
+ * @returns {Child[]}
+ */
+export function showEvidence(changes, findings, diff, instead) {
+  const warnings = findings.filter(isWarning);
+  return [
+    showFindings(warnings.slice(0, openWarnings)),
+    foldFindings(warnings.slice(openWarnings), "more warning"),
+    changes.length > 0 ? showChanges(changes) : instead,
+    foldFindings(findings.filter((finding) => !isWarning(finding)), "note"),
+    diff && folded("Unified diff", () => showUnified(diff)),
   ];
 }
 
 /** @param {NonNullable<Review["varies"]>} entries */
-const showVaries = (entries) =>
+export const showVaries = (entries) =>
   h("div", "definition",
-    h("p", "", "The same text keeps changing. If that is by design, add this to the tool in the config:"),
+    h("p", "side", "The same text keeps changing. If that is by design, add this to the tool in the config:"),
     h("pre", "", ["varies:", ...entries.map((entry) => `  - ${JSON.stringify(entry)}`)].join("\n")));
-
-/** @param {Mention} setting */
-export const mention = ({ what, name, where }) => `the ${what} "${name}" (${where})`;
 
 /** @param {Finding} finding */
 export const isWarning = (finding) => finding.severity !== "info";
@@ -59,9 +82,12 @@ function showFinding({ severity, message, rule, path, excerpt }) {
 
 /** @param {Change[]} changes */
 function showChanges(changes) {
-  const legend = h("div", "sides legend", h("span", "", "Approved"), h("span", "", "Observed"));
+  const legend = h("div", "sides legend", h("span", "", "Before"), h("span", "", "Now"));
   return h("div", "changes", changes.some((change) => !change.told) && legend, changes.map(showChange));
 }
+
+/** Makes a changed line's end or tab show. @param {string} text */
+const withSpacing = (text) => text.replace(/\\u000d(?=\n|$)/g, "␍").replaceAll("\n", "↵\n").replaceAll("\\u0009", "⇥");
 
 /** @param {Change} change */
 function showChange(change) {
@@ -71,17 +97,11 @@ function showChange(change) {
   const side = (mark, part, whole) =>
     whole === ""
       ? h("div", "side absent", "not set")
-      : h("div", `side ${part}${change.words ? "" : " whole"}`, spans.map((span) => span.same ?? (span[part] && h(mark, "", span[part].replaceAll("\n", prose && change.words ? "↵\n" : "\n")))));
+      : h("div", `side ${part}${change.words ? "" : " whole"}`, spans.map((span) => span.same ?? (span[part] && h(mark, "", prose && change.words ? withSpacing(span[part]) : span[part]))));
   return h("section", "change",
-    h("header", "", tag(change.class), h("h3", "", sentence(change.sentence)), h("code", "path", change.path)),
+    h("header", "", tag(change.class), h("p", "said", sentence(change.sentence)), h("code", "path", change.path)),
     !change.told && h("div", prose ? "sides" : "sides code", side("del", "removed", change.before), side("ins", "added", change.after)));
 }
-
-/**
- * Sets the names in one of toolpin's sentences as code.
- * @param {string} text
- */
-export const sentence = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", "", part) : part));
 
 /**
  * Shows the description as prose, above the exact text.

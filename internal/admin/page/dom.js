@@ -44,23 +44,21 @@ export function folded(title, build) {
   return details;
 }
 
-/**
- * @param {string} label
- * @param {[value: string, text: string][]} options
- * @param {() => void} changed
- */
-export function select(label, options, changed) {
-  const element = h("select", { "aria-label": label }, options.map(([value, text]) => h("option", { value }, text)));
-  element.addEventListener("change", changed);
+/** @param {Child[][]} cells Returns a row, all of which works as the element in it of the class "opens". */
+export function row(cells) {
+  const element = h("tr", "", cells.map((cell) => h("td", "", cell)));
+  element.addEventListener("click", ({ target }) => {
+    const isOwn = target instanceof Element && target.closest("a, button");
+    if (!isOwn && getSelection()?.isCollapsed) /** @type {HTMLElement | null} */ (element.querySelector(".opens"))?.click();
+  });
   return element;
 }
 
-/** @param {string} label @param {() => void} changed */
-export function search(label, changed) {
-  const input = h("input", { type: "search", placeholder: label, "aria-label": label, "aria-keyshortcuts": "/", spellcheck: "false" });
-  input.addEventListener("input", changed);
-  return input;
-}
+/** @param {Record<string, Child>} all Those with no value are left out. */
+export const facts = (all) => h("dl", "facts", Object.entries(all).map(([name, value]) => value && h("div", "", h("dt", "", name), h("dd", "", value))));
+
+/** Says whether there is room for only one pane. layout.css has the same width. */
+export const isNarrow = () => matchMedia("(width < 800px)").matches;
 
 let toastTimer = 0;
 

@@ -21,17 +21,19 @@ export function listenToKeys(current) {
     2: go("tools"),
     3: go("activity"),
     "/": () => /** @type {HTMLElement | null} */ (document.querySelector("[type=search]"))?.focus(),
+    Escape: () => current()?.leave?.(),
     "?": () => find("#keys").togglePopover(),
   };
 
   document.addEventListener("keydown", (event) => {
     const { key, target } = event;
+    if (!current() || (key === "Escape" && find("#keys").matches(":popover-open"))) return;
     if (event.ctrlKey || event.metaKey || event.altKey || !(target instanceof HTMLElement)) return;
     let action = actions[key];
     if (target.matches("input, select")) {
       if (key !== "Escape" && !(key === "Enter" && target.matches("[type=search]"))) return;
       action = () => target.blur();
-    } else if (target.closest(".entries, tbody") && (key === "ArrowDown" || key === "ArrowUp")) {
+    } else if (target.closest(".entries, .tools .sheet tbody") && (key === "ArrowDown" || key === "ArrowUp")) {
       action = actions[key === "ArrowDown" ? "j" : "k"];
     }
     if (!action) return;

@@ -32,6 +32,18 @@ export class LongList {
   }
 
   /**
+   * Makes an item's link the list's only tab stop, and returns it.
+   * @param {number} index
+   */
+  makeTabStop(index) {
+    this.element.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
+    const item = this.reach(index);
+    const link = item?.querySelector("a") ?? item;
+    link?.setAttribute("tabindex", "0");
+    return link;
+  }
+
+  /**
    * Returns an item's element, after building what is missing up to it.
    * @param {number} index
    * @returns {HTMLElement | undefined}

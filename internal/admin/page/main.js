@@ -1,15 +1,15 @@
 // @ts-check
-// Signs in, shows the view that the address names, and keeps it up to date.
+// Shows the view that the address names, and keeps it up to date.
 /** @import { View } from "./types.js" */
 import { activityView } from "./activity.js";
-import { Refusal, call, forgetSession, hasSession, messageOf, signIn } from "./api.js";
-import { sentence } from "./diff.js";
-import { find, h, notice, toast } from "./dom.js";
+import { Refusal, call, forgetSession, hasSession, messageOf, sessionSlot } from "./api.js";
+import { find, h, toast } from "./dom.js";
 import { listenToKeys } from "./keys.js";
 import { queueView } from "./queue.js";
 import { route } from "./route.js";
+import { finishSignIn, noteDestination, signInScreen } from "./signin.js";
 import { awaits, changes, refresh, state } from "./state.js";
-import { number } from "./text.js";
+import { moment, number } from "./text.js";
 import { toolsView } from "./tools.js";
 
 const pollInterval = 3000;
@@ -25,13 +25,13 @@ function navigate() {
   if (next !== view) {
     view = next;
     find("main").replaceChildren(view.element);
-    view.update();
+    view.enter();
   }
-  view.navigate?.();
+  view.navigate();
 }
 
 function update() {
-  const waiting = state.pins.filter(awaits).length + state.approvals.length + state.calls.length;
+  const waiting = state.pins.filter(awaits).length + state.approvals.filter((a) => a.state === "pending" && !a.outdated).length + state.calls.length;
   find("#waiting").textContent = waiting ? number(waiting) : "";
   document.title = waiting ? `(${number(waiting)}) toolpin` : "toolpin";
   view?.update();
@@ -47,39 +47,44 @@ function showSignIn(why) {
   view = undefined;
   document.title = "toolpin";
   showControls(false);
-  find("main").replaceChildren(notice("Sign in to review", ...sentence(why[0].toUpperCase() + why.slice(1))));
+  find("#stale").hidden = true;
+  noteDestination();
+  // A reload leaves nothing of the last operator.
+  find("main").replaceChildren(signInScreen(why, () => location.reload()));
+}
+
+/** @param {string} why */
+function showStale(why) {
+  find("#stale").replaceChildren(h("span", "", `This page may be out of date: ${why}.`, state.readAt && ` It was last updated ${moment(state.readAt)}.`));
+  find("#stale").hidden = false;
 }
 
 /** @param {unknown} error */
 function report(error) {
   const ended = error instanceof Refusal && error.status === 401;
   if (ended) forgetSession();
-  if (ended || !hasSession()) return showSignIn(`${messageOf(error)}.`);
-  find("#stale").replaceChildren(h("span", "", `This page may be out of date: ${messageOf(error)}.`));
-  find("#stale").hidden = false;
+  if (hasSession()) showStale(messageOf(error));
+  else showSignIn(messageOf(error));
 }
 
 async function poll() {
-  if (!view) {
-    state.operator = await call("operators/self", {});
-    find("#operator").replaceChildren(h("strong", "", state.operator.name), " ", h("span", "", state.operator.roles?.join(", ")));
+  const slow = setTimeout(showStale, 2 * pollInterval, "toolpin is slow to answer");
+  try {
+    if (!view) {
+      state.operator = await call("operators/self", {});
+      find("#operator").replaceChildren(h("strong", "", state.operator.name), " ", h("span", "", state.operator.roles?.join(", ")));
+    }
+    await refresh();
+  } finally {
+    clearTimeout(slow);
   }
-  await refresh();
   find("#stale").hidden = true;
   if (view || !hasSession()) return;
   showControls(true);
   navigate();
 }
 
-async function start() {
-  const code = route().get("signin");
-  if (code !== null) {
-    history.replaceState(null, "", "#view=queue");
-    await signIn(code);
-  }
-  if (hasSession()) await poll();
-  else showSignIn("Run `toolpin ui`, and open the link that it prints.");
-}
+const pollIfSignedIn = () => hasSession() && poll().catch(report);
 
 find("#sign-out").addEventListener("click", async () => {
   try {
@@ -91,12 +96,22 @@ find("#sign-out").addEventListener("click", async () => {
   }
 });
 changes.addEventListener("change", update);
-// A link opened in a tab that is in use starts afresh, with nothing left of the last operator.
-addEventListener("hashchange", () => (route().has("signin") ? location.reload() : view && navigate()));
+addEventListener("hashchange", () => {
+  if (route().has("signin")) location.reload();
+  else if (view) navigate();
+  else noteDestination();
+});
+// Another tab has signed in or out, maybe as someone else.
+addEventListener("storage", (event) => event.key === sessionSlot && location.reload());
+// A browser slows the timers of a tab that is not in view.
+document.addEventListener("visibilitychange", () => document.hidden || pollIfSignedIn());
 listenToKeys(() => view);
 
-await start().catch(report);
+// A used link or a failed return from the provider ends no session that the browser has.
+const failure = await finishSignIn().then(() => "", messageOf);
+if (!hasSession()) showSignIn(failure);
+else if (failure) toast(`You are still signed in as before: ${failure}`);
 for (;;) {
+  await pollIfSignedIn();
   await new Promise((resume) => setTimeout(resume, pollInterval));
-  if (hasSession()) await poll().catch(report);
 }

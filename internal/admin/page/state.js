@@ -3,8 +3,8 @@
 /** @import { Operator, Overview, Row, Key } from "./types.js" */
 import { call } from "./api.js";
 
-/** @type {Overview & { operator: Operator }} */
-export const state = { operator: { name: "", roles: [] }, revision: "", pins: [], approvals: [], calls: [] };
+/** @type {Overview & { operator: Operator, readAt: string }} */
+export const state = { operator: { name: "", roles: [] }, readAt: "", revision: "", pins: [], approvals: [], calls: [] };
 
 /** Fires "change" when the overview differs from the last. */
 export const changes = new EventTarget();
@@ -19,6 +19,7 @@ export function refresh() {
 
 async function read() {
   const { revision, pins, approvals, calls } = await call("review/overview", { revision: state.revision });
+  state.readAt = new Date().toISOString();
   if (revision === state.revision && JSON.stringify([approvals, calls]) === JSON.stringify([state.approvals, state.calls])) return;
   if (revision !== state.revision) state.pins = pins ?? [];
   Object.assign(state, { revision, approvals, calls });

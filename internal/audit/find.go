@@ -1,0 +1,164 @@
+package audit
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"io"
+	"slices"
+	"time"
+)
+
+// findBlock is small enough to stay in the processor's cache between its read and its search.
+const findBlock = 256 << 10
+
+// Found is a record, and where its line lies.
+type Found struct {
+	Record Record `json:"record"`
+	Start  Place  `json:"start"`
+	End    Place  `json:"end"`
+}
+
+// Place is a place between two lines of one log.
+type Place = position
+
+// End is after every line.
+var End = endless
+
+// Find returns the last f.Limit records before a place that match, newest first. It skips
+// from one occurrence of a wanted value to the next, and so costs little more than reading the files.
+func Find(ctx context.Context, dir string, f Filter, before Place) (found []Found, err error) {
+	s := newSearch(dir, f)
+	files, err := s.files()
+	if err != nil {
+		return nil, err
+	}
+	var buffer []byte
+	for _, file := range slices.Backward(files) {
+		err = file.open(position{}, before, func(part *io.SectionReader, _ int64) error {
+			return eachBlockBackward(part, &buffer, func(block []byte, offset int64) error {
+				for _, line := range slices.Backward(s.candidates(block)) {
+					if r := s.match(block[line[0]:line[1]]); r != nil {
+						found = append(found, Found{*r, position{file.number, offset + int64(line[0])}, position{file.number, offset + int64(line[1])}})
+					}
+					if len(found) >= f.Limit {
+						return errStop
+					}
+				}
+				return ctx.Err()
+			})
+		})
+		if err != nil {
+			return found, unlessStop(err)
+		}
+	}
+	return found, nil
+}
+
+// eachBlockBackward visits runs of whole lines, the last run first. A block is valid during its visit.
+func eachBlockBackward(part *io.SectionReader, buffer *[]byte, visit func(block []byte, offset int64) error) error {
+	for end, size := part.Size(), int64(findBlock); end > 0; {
+		start := max(end-size, 0)
+		*buffer = slices.Grow((*buffer)[:0], int(end-start))
+		block := (*buffer)[:end-start]
+		if _, err := part.ReadAt(block, start); err != nil {
+			return err
+		}
+		first := 0
+		if start > 0 {
+			first = bytes.IndexByte(block[:len(block)-1], '\n') + 1
+		}
+		if isInOneLine := start > 0 && first == 0; isInOneLine {
+			if size *= 2; size > 2*maxLine {
+				return bufio.ErrTooLong
+			}
+			continue
+		}
+		if err := visit(block[first:], start+int64(first)); err != nil {
+			return err
+		}
+		end, size = start+int64(first), findBlock
+	}
+	return nil
+}
+
+// candidates returns the start and end of each line that may match.
+func (s *search) candidates(block []byte) (lines [][2]int) {
+	for start := 0; start < len(block); {
+		hit := start
+		if len(s.terms) > 0 {
+			next := bytes.Index(block[start:], s.terms[0].value)
+			if next < 0 {
+				break
+			}
+			hit += next
+			start += lastLineStart(block[start:hit])
+		}
+		end := len(block)
+		if feed := bytes.IndexByte(block[hit:], '\n'); feed >= 0 {
+			end = hit + feed + 1
+		}
+		if s.mayMatch(block[start:end]) {
+			lines = append(lines, [2]int{start, end})
+		}
+		start = end
+	}
+	return lines
+}
+
+// lastLineStart returns the place after the last line feed in text, or 0. A search backwards is slow, so it is spared where there is none.
+func lastLineStart(text []byte) int {
+	const near = 1 << 10
+	if len(text) < near && bytes.IndexByte(text, '\n') < 0 {
+		return 0
+	}
+	return bytes.LastIndexByte(text, '\n') + 1
+}
+
+// A term is a value that a wanted line holds, under one of some keys.
+type term struct {
+	// value lacks its opening quotation mark, which is too common a byte to search by.
+	value []byte
+	forms [][]byte
+}
+
+// want adds a term, unless the filter leaves the value open. With no keys, it can be under any.
+func (s *search) want(value string, keys ...string) {
+	if value == "" || !hasOneSpelling(value) {
+		return
+	}
+	t := term{value: []byte(value + `"`)}
+	for _, key := range keys {
+		t.forms = append(t.forms, []byte(key+`":"`+value+`"`))
+	}
+	if keys == nil {
+		t.forms = [][]byte{t.value}
+	}
+	s.terms = append(s.terms, t)
+}
+
+func (t *term) isIn(line []byte) bool {
+	for _, form := range t.forms {
+		if bytes.Contains(line, form) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayMatch spares most lines their decoding. A term that a line lacks comes first from then on, so the rarest leads the search.
+func (s *search) mayMatch(line []byte) bool {
+	for i := range s.terms {
+		if !s.terms[i].isIn(line) {
+			s.terms[0], s.terms[i] = s.terms[i], s.terms[0]
+			return false
+		}
+	}
+	return s.Since.IsZero() && s.Until.IsZero() || s.mayCover(line)
+}
+
+func (s *search) mayCover(line []byte) bool {
+	var at time.Time
+	text, _, _ := bytes.Cut(bytes.TrimPrefix(line, []byte(opening)), []byte{'"'})
+	return at.UnmarshalText(text) != nil || s.covers(at)
+}
