@@ -43,7 +43,7 @@ func (g Glob) Likeness(name string) float64 {
 	}
 	wanted, words := Words(string(g)), Words(name)
 	if !g.IsWild() {
-		return max(likeness(wanted, words), likeness(slices.Sorted(slices.Values(wanted)), slices.Sorted(slices.Values(words))))
+		return max(likeness(wanted, words), likeness(slices.Sorted(slices.Values(wanted)), slices.Sorted(slices.Values(words))), kinship(wanted, words))
 	}
 	// A star stands for the other words, and a part of a name is alike by chance more easily than the whole.
 	var best float64
@@ -60,4 +60,13 @@ func likeness(a, b []string) float64 {
 		return 0
 	}
 	return 1 - float64(levenshtein.ComputeDistance(one, other))/float64(longer)
+}
+
+// kinship is how much of their words two names share, if one starts with all of the other's, and else 0.
+func kinship(a, b []string) float64 {
+	shared := min(len(a), len(b))
+	if shared == 0 || !slices.Equal(a[:shared], b[:shared]) {
+		return 0
+	}
+	return float64(2*shared) / float64(len(a)+len(b))
 }

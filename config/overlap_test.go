@@ -94,10 +94,10 @@ func TestAToolHasTheRulesOfJustTheGlobsThatMatchIt(t *testing.T) {
 }
 
 func TestNearestNamesWhatWasMeant(t *testing.T) {
-	names := []string{"echo", "get-env", "customer_get", "delete_file", "list_directory"}
+	names := []string{"echo", "get-env", "customer_get", "delete_file", "list_directory", "browser_hover", "browser_run_code_unsafe"}
 	for glob, want := range map[Glob]string{
 		"printEnv": "get-env", "deleteFile": "delete_file", "file_delete": "delete_file", "custmer_*": "customer_get", "Delete*": "delete_file",
-		"shell": "", "drop_*": "", "*": "",
+		"browser_run_code": "browser_run_code_unsafe", "shell": "", "drop_*": "", "*": "",
 	} {
 		if got := glob.Nearest(names); got != want {
 			t.Errorf("the nearest to %q is %q, want %q", glob, got, want)
