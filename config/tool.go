@@ -81,8 +81,11 @@ func (t *Tool) Noun() string {
 func (t *Tool) HasContract() bool { return t != nil && t.PermissionClass != "" }
 
 // Timed reports whether toolpin enforces a timeout on any of the server's tools.
-func (s *Server) Timed() bool {
-	return s.Mode == Enforce && slices.ContainsFunc(s.AllTools(), func(t *Tool) bool { return t.Execution.TimeoutSeconds > 0 })
+func (s *Server) Timed() bool { return s.Mode == Enforce && s.HasTimeouts() }
+
+// HasTimeouts reports whether any of the server's tools has a timeout, in whichever mode.
+func (s *Server) HasTimeouts() bool {
+	return slices.ContainsFunc(s.AllTools(), func(t *Tool) bool { return t.Execution.TimeoutSeconds > 0 })
 }
 
 // Posture returns the drift posture for one of the server's tools.

@@ -88,7 +88,12 @@ func (s *Service) startEnvoy(ctx context.Context) error {
 	}
 	proxy := *s.options.Proxy
 	proxy.Processor = s.options.GRPC
-	proxy.Fit(s.settings.Load().Config)
+	cfg := s.settings.Load().Config
+	proxy.Fit(cfg)
+	// A reload can enforce an observed server, and leaves this Envoy as it is.
+	if server := cfg.Servers[proxy.Server]; server != nil {
+		proxy.Timed = server.HasTimeouts()
+	}
 	if s.Envoy, err = envoy.Supervise(ctx, binary, proxy, s.options.Stderr); err != nil {
 		return err
 	}
