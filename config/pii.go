@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"reflect"
 	"regexp"
@@ -72,17 +73,10 @@ func (c *Config) checkDataClasses(p *Problems) {
 	var tools []*Tool
 	for _, s := range c.Servers {
 		tools = slices.AppendSeq(append(tools, cmp.Or(s.DefaultContract, new(Tool))), maps.Values(s.Tools))
-		if s.PII == nil {
-			continue
-		}
-		for _, pattern := range s.PII.Patterns {
-			known = append(known, pattern.Class)
-		}
-		for _, field := range s.PII.Fields {
-			known = append(known, field.Class)
-		}
+		known = append(known, s.PII.sealed()...)
 	}
 	slices.Sort(known)
+	known = slices.Compact(known)
 	for _, t := range tools {
 		for _, class := range t.DataClasses {
 			if !slices.Contains(known, class) {
@@ -90,4 +84,55 @@ func (c *Config) checkDataClasses(p *Problems) {
 			}
 		}
 	}
+}
+
+// sealed returns the classes of the section's tokens. A nil PII has none.
+func (c *PII) sealed() []string {
+	if c == nil {
+		return nil
+	}
+	classes := slices.Clone(c.Classes)
+	for _, pattern := range c.Patterns {
+		classes = append(classes, pattern.Class)
+	}
+	for _, field := range c.Fields {
+		classes = append(classes, field.Class)
+	}
+	return classes
+}
+
+// UnopenedTokens words a warning for each observed server with a tool that is to open what an enforcing server seals.
+func (c *Config) UnopenedTokens() (warnings []string) {
+	var observed []*Server
+	sealedBy := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(c.Servers)) {
+		switch s := c.Servers[name]; {
+		case !c.Reachable(s):
+		case s.Mode == Observe:
+			observed = append(observed, s)
+		default:
+			for _, class := range s.PII.sealed() {
+				sealedBy[class] = cmp.Or(sealedBy[class], name)
+			}
+		}
+	}
+	for _, s := range observed {
+		if at, class := s.firstOpened(sealedBy); class != "" {
+			warnings = append(warnings, fmt.Sprintf("%s would get tokens in place of values: %s seals the class %s, and dataClasses (%s) opens nothing in observe mode; enforce %[1]s too",
+				s.Name, sealedBy[class], class, at.Where()))
+		}
+	}
+	return warnings
+}
+
+// firstOpened returns the first class of these that one of the server's tools may open, or "".
+func (s *Server) firstOpened(sealedBy map[string]string) (Pos, string) {
+	for _, t := range s.AllTools() {
+		for _, class := range t.DataClasses {
+			if sealedBy[class] != "" {
+				return t.At("dataClasses"), class
+			}
+		}
+	}
+	return Pos{}, ""
 }

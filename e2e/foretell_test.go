@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,6 +30,7 @@ servers:
     tools:
       credit: {dataClasses: [ssn], dataFields: [ssn]}
       refund: {rules: [{require: args.total < 100}]}
+      slow: {permissionClass: read-only, execution: {timeoutSeconds: 1}}
   mail:
     mode: %s
     tools:
@@ -49,7 +52,7 @@ func foretelling(t *testing.T, replicas int, crm, mail string, test func(*memrig
 	})
 }
 
-var crmTools = append(rig.Tools("get", "send", "credit", "refund", "purge"), `{"name":"page","inputSchema":{"type":"object","properties":{"n":{"type":"integer"}}}}`)
+var crmTools = append(rig.Tools("get", "send", "credit", "refund", "purge", "slow"), `{"name":"page","inputSchema":{"type":"object","properties":{"n":{"type":"integer"}}}}`)
 
 func atMail(c memrig.Client) memrig.Client {
 	c.Server = "mail"
@@ -76,16 +79,27 @@ func playDay(s *memrig.Scene) {
 		s.As("guest").List(crmTools...)
 	}
 	s.Post(memrig.Request(1, "prompts/list", "{}")).Returns(`{"prompts":[{"name":"letter"}]}`)
+	page := s.Post(memrig.Request(1, "resources/list", "{}")).Returns(`{"resources":[{"uri":"crm://staff/lee@acme.example"}]}`)
+	listed := regexp.MustCompile(`"uri":"(.*?)"`).FindStringSubmatch(page.Body)[1]
 	name, email, ssn := readCustomer(s.Client)
 	answer(c.Call("send", `{"body":"Write to `+email+`, please."}`), customer)
 	answer(c.Call("send", `{"to":"typed@acme.example"}`), `{"content":[]}`)
 	answer(c.Call("credit", `{"ssn":"`+ssn+`"}`), rig.TextResult("536-22-8145 is good"))
 	answer(c.Call("credit", `{"note":"`+ssn+`"}`), `{"content":[]}`)
+	answer(c.Call("credit", `{"note":"`+email+`"}`), `{"content":[]}`)
 	answer(c.Call("purge", `{"who":["`+email+`"]}`), `{"content":[]}`)
 	answer(c.Call("refund", `{"amount":1}`), `{"content":[]}`)
 	answer(c.Call("page", `{"n":"7"}`), `{"content":[]}`)
 	answer(c.Call("page", `{"n":"seven"}`), `{"content":[]}`)
 	answer(c.Post(memrig.Request(1, "prompts/get", `{"name":"letter","arguments":{"to":"`+name+`"}}`)), `{"messages":[]}`)
+	for _, uri := range []string{"crm://people/" + email, "crm://people/" + url.QueryEscape(email), listed} {
+		answer(c.Post(memrig.Request(1, "resources/read", `{"uri":"`+uri+`"}`)), `{"contents":[]}`)
+	}
+	answer(c.Call("slow", "{}"), `{"content":[]}`)
+	late := c.Call("slow", "{}")
+	s.Wait(2 * time.Second)
+	answer(late, `{"content":[]}`)
+	answer(atMail(c).Call("post", `{"text":"Dear `+name+`"}`), `{"content":[]}`)
 	answer(atMail(c).Call("post", `{"`+email+`":"Dear `+name+`"}`), `{"content":[]}`)
 	answer(atMail(c).Call("greet", `{"text":"Dear `+name+`!"}`), rig.TextResult("Greeted Kim Larsen"))
 }
@@ -116,11 +130,16 @@ func TestSameTrafficGivesTheSameFindingsInBothModes(t *testing.T) {
 1 invalid_arguments crm/page ann  "validation.arguments: repair"
 1 not_allowed crm/purge ann toolpin.yaml:8 "deny"
 1 rule_denied crm/refund ann toolpin.yaml:12 "rules"
+1 timeout crm/slow ann  "execution.timeoutSeconds"
+1 token_invalid crm/credit ann toolpin.yaml:11 "dataClasses: [email, ssn] and dataFields"
 1 token_invalid crm/credit ann toolpin.yaml:11 "dataFields"
 1 token_invalid crm/letter ann  ""
 1 token_invalid crm/send ann  "dataClasses: [email]"
-1 token_invalid mail/post ann  "dataClasses: [email, name]"
-data resources/list crm/ email sealed=3 sent=0
+1 token_invalid mail/post ann  ""
+1 token_invalid mail/post ann  "dataClasses: [name]"
+2 token_invalid crm/ ann  ""
+data resources/list crm/ email sealed=4 sent=0
+data tools/call crm/credit email sealed=0 sent=1
 data tools/call crm/credit ssn sealed=1 sent=2
 data tools/call crm/get email sealed=1 sent=0
 data tools/call crm/get name sealed=1 sent=0
@@ -129,9 +148,9 @@ data tools/call crm/purge email sealed=0 sent=1
 data tools/call crm/send email sealed=0 sent=1
 data tools/call mail/greet name sealed=1 sent=1
 data tools/call mail/post email sealed=0 sent=1
-data tools/call mail/post name sealed=0 sent=1
+data tools/call mail/post name sealed=0 sent=2
 hidden resources/list [*] ann toolpin.yaml:8 deny all=false
-hidden tools/list [credit get page refund send] guest toolpin.yaml:9 deny all=true
+hidden tools/list [credit get page refund send slow] guest toolpin.yaml:9 deny all=true
 hidden tools/list [purge] ann toolpin.yaml:8 deny all=false
 hidden tools/list [purge] guest toolpin.yaml:8 deny all=false`
 	for _, mode := range []string{"enforce", "observe"} {
@@ -141,7 +160,7 @@ hidden tools/list [purge] guest toolpin.yaml:8 deny all=false`
 				if got := findings(s); got != want {
 					t.Errorf("%s on %d replicas finds\n%s", mode, replicas, got)
 				}
-				equal(t, "the records of repeated lists", len(s.Replica.Records(audit.Filter{Event: audit.Withheld})), 4)
+				equal(t, "the records of repeated lists", len(s.Replica.Records(audit.Filter{Event: audit.Withheld, Reason: "not_allowed"})), 4)
 				lacks(t, string(s.Export()), personalValues...)
 			})
 		}
@@ -171,6 +190,63 @@ func TestForetellingChangesNoTraffic(t *testing.T) {
 		equal(t, "the foretold denials", strings.Join(foretold, "; "), "acme send would_deny dataClasses: [email]; acme post would_deny dataClasses: [email]")
 		equal(t, "what would be sealed", memrig.Do(s.Replica, admin.Summarize, admin.Period{}).Data[0].WouldSeal, 1)
 	})
+}
+
+// denials returns a replica's rows of denials, and what its tools were sent.
+func denials(r *memrig.Replica) string {
+	var lines []string
+	summary := memrig.Do(r, admin.Summarize, admin.Period{})
+	for _, row := range summary.Rows {
+		lines = append(lines, fmt.Sprintf("%d %s %s %s/%s %q", row.Count, row.Verdict, row.Reason, row.Server, row.Tool, row.Setting))
+	}
+	for _, row := range summary.Data {
+		if row.Sent > 0 {
+			lines = append(lines, fmt.Sprintf("%s sent %s %d", row.Tool, row.Class, row.Sent))
+		}
+	}
+	return strings.Join(lines, "; ")
+}
+
+func TestEnforcedCallIsForetoldFromAnotherReplicaAfterItsDecision(t *testing.T) {
+	t.Parallel()
+	foretelling(t, 2, "observe", "enforce", func(s *memrig.Scene) {
+		other := s.Replicas[1]
+		name, email, _ := readCustomer(s.Client)
+		atMail(s.Via(other)).Call("post", `{"to":"`+email+`"}`).Allowed(email)
+		atMail(s.Via(other)).Call("greet", `{"to":"`+name+`"}`).Allowed(name)
+		equal(t, "the findings", denials(other), `1 would_deny token_invalid mail/post "dataClasses: [email]"; greet sent name 1; post sent email 1`)
+		// The decision was made without the store, which alone knew of the value.
+		records := other.Records(audit.Filter{Event: audit.Decision, Tool: "post"})
+		equal(t, "the records", fmt.Sprintf("%s %v, %s %v", records[0].Verdict, records[0].Sent, records[1].Verdict, records[1].Sent), "allow map[], would_deny map[email:1]")
+	})
+}
+
+func TestTokensThatReachAnObservedServerAreReported(t *testing.T) {
+	t.Parallel()
+	foretelling(t, 1, "enforce", "observe", func(s *memrig.Scene) {
+		name, _, _ := readCustomer(s.Client)
+		atMail(s.Client).Call("greet", `{"to":"`+name+`"}`).Allowed("enc_")
+		equal(t, "the findings", denials(s.Replica), `1 would_deny token_invalid mail/greet "mode: enforce"; greet sent name 1`)
+	})
+	check := func(crm, mail string) string {
+		return rig.Command(t, nil, "check", "--config", rig.WriteFile(t, t.TempDir(), "toolpin.yaml", fmt.Sprintf(foretoldConfig, crm, mail))).Stdout
+	}
+	contains(t, check("enforce", "observe"), "warning: mail would get tokens in place of values: crm seals the class name", "toolpin.yaml:17")
+	equal(t, "the other order", check("observe", "enforce"), "ok: 2 servers\n")
+}
+
+func TestTimeoutIsAnsweredOnceAnObservedServerIsEnforced(t *testing.T) {
+	t.Parallel()
+	const contract = "tools: {slow: {permissionClass: read-only, execution: {timeoutSeconds: 1}}}"
+	server := rig.NewServer(t, rig.Tools("slow")...)
+	server.Handle("slow", func(w http.ResponseWriter, r *rig.Seen) {
+		rig.WriteEvent(w, `{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"working"}}`)
+		<-r.HTTP.Context().Done()
+	})
+	p := rig.Run(t, server.URL, rig.Options{Config: rig.Config("mode: observe", contract)})
+	p.List()
+	p.Reconfigure(rig.Config("", contract))
+	contains(t, p.Call("slow", "{}").Body, "working", "Denied by toolpin (timeout)")
 }
 
 func TestEmptyListIsFoundAcrossItsPages(t *testing.T) {

@@ -19,6 +19,7 @@ func TestRuleThatARenameLeavesBehindShowsEverywhere(t *testing.T) {
 	p.List()
 	contains(t, p.Do("pins", "list"), "deny rule", fault)
 	contains(t, p.Do("pins", "diff", rig.Name), `deny rule "printEnv"`, fault)
+	contains(t, p.Do("audit", "summary"), `warning: on crm, deny rule "printEnv"`, fault)
 	_, metrics := p.Get("/metrics")
 	contains(t, metrics, `toolpin_unmatched_settings{name="printEnv",server="crm",setting="deny"} 1`)
 

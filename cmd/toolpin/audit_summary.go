@@ -41,6 +41,9 @@ func showSummary(p *page, s *audit.Summary) {
 	case len(s.Rows)+len(s.Hidden) == 0:
 		p.line("No denials.")
 	}
+	for _, warning := range s.Warnings {
+		p.line("warning: %s", warning)
+	}
 	section(p, "Denials", s.Rows, "COUNT DECISION REASON SERVER METHOD TOOL CALLER LAST CONFIG SETTING", func(r audit.Row) []string {
 		return []string{strconv.Itoa(r.Count), r.Verdict, r.Reason, r.Server, cmp.Or(r.Method, r.Path), r.Tool, callerIn(r.Cause), when(r.Last), r.Config, r.Setting}
 	})

@@ -66,9 +66,9 @@ func warningsOf(cfg *config.Config, unmatched []policy.Unmatched) []string {
 		warnings = append(warnings, fmt.Sprintf("every request to %s will be denied: %s", server.Name, cfg.WhyUnreachable(server)))
 	}
 	for _, u := range unmatched {
-		warnings = append(warnings, fmt.Sprintf("on %s, %s %s", commas(u.Servers), u.Mention, u.Fault()))
+		warnings = append(warnings, u.Warning())
 	}
-	return warnings
+	return append(warnings, cfg.UnopenedTokens()...)
 }
 
 // checkSecrets takes a config that is otherwise sound.

@@ -36,7 +36,11 @@ func (r *request) summarize(p Period) (audit.Summary, error) {
 	if err := r.Audit.Flush(); err != nil {
 		return audit.Summary{}, err
 	}
-	return r.auditFolder().Summarize(p)
+	s, err := r.auditFolder().Summarize(p)
+	for _, u := range r.unmatched(PinFilter{Server: p.Server}) {
+		s.Warnings = append(s.Warnings, u.Warning())
+	}
+	return s, err
 }
 
 func (r *request) tail(f audit.Filter) ([]audit.Record, error) {

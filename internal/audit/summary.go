@@ -28,6 +28,8 @@ type Summary struct {
 	Rows          []Row       `json:"denials"`
 	Hidden        []HiddenRow `json:"hidden"`
 	Data          []DataRow   `json:"personalData"`
+	// Warnings tell of settings that do nothing, and so leave no record. Only a running toolpin knows them.
+	Warnings []string `json:"warnings,omitempty"`
 	// Unreadable counts lines that are not records, such as one torn by a crash.
 	Unreadable int `json:"unreadableLines,omitempty"`
 }

@@ -34,8 +34,9 @@ type Call struct {
 	Round *store.Add
 	// Opened holds the sealed values of the call's PII tokens.
 	Opened string
-	// wouldOpen stands in for Opened in observe mode, and is never stored.
+	// wouldOpen and wouldEnd stand in for Opened and Deadline in observe mode, and are never stored.
 	wouldOpen string
+	wouldEnd  time.Time
 	// ErrorCode returns the code of the protocol's error for a denial, or 0 if the client gets a tool's result. It may be nil.
 	ErrorCode func(*decision.Denial) int
 	// IsTask says that this is the part of a call that runs on after its request has ended.
@@ -90,11 +91,14 @@ func (c *Call) Retains() bool {
 }
 
 // Overdue is the denial for a call that is past its deadline.
-func (c *Call) Overdue() *decision.Denial {
+func (c *Call) Overdue() *decision.Denial { return c.overdueAt(c.Deadline) }
+
+func (c *Call) overdueAt(deadline time.Time) *decision.Denial {
+	const key = "execution.timeoutSeconds"
 	return decision.Deny(decision.Timeout, "The tool did not reply in the %s that its contract allows. It may still take effect, so do not repeat a call that changes anything; tell the user.",
-		c.Deadline.Sub(c.Started).Truncate(time.Second)).Because("execution.timeoutSeconds")
+		deadline.Sub(c.Started).Truncate(time.Second)).Because(key).LiftedBy(key)
 }
 
-func (c *Call) isOverdue() bool {
-	return !c.Deadline.IsZero() && time.Now().After(c.Deadline) && !c.Current().IsFinal()
-}
+func (c *Call) isOverdue() bool { return hasPassed(c.Deadline) && !c.Current().IsFinal() }
+
+func hasPassed(deadline time.Time) bool { return !deadline.IsZero() && time.Now().After(deadline) }

@@ -88,6 +88,8 @@ func (p *plan) handOver() {
 	}
 	if p.timeout > 0 {
 		c.Deadline = time.Now().Add(p.timeout)
+	} else if timeout := p.tool.Execution.Timeout(); timeout > 0 && p.visit.mode.observes() {
+		c.wouldEnd = time.Now().Add(timeout)
 	}
 	if p.rewritten {
 		p.request.Forward.Arguments = p.forwarded

@@ -7,6 +7,7 @@ import (
 
 	"toolpin/internal/decision"
 	"toolpin/internal/pii"
+	"toolpin/internal/strictjson"
 	"toolpin/schema"
 )
 
@@ -17,13 +18,13 @@ func (p *plan) diagnose(denial *decision.Denial) (d *decision.Denial) {
 		return denial
 	}
 	defer v.DenyPanic(&d)
-	if !p.tokensCounted {
-		args, _ := foreteller{v}.retell(p.request.Arguments)
-		p.tokens = v.mint.Count(args, v.caller.Tenant)
+	if !p.retold.Exists() {
+		p.retold, _ = p.retell(p.request.Arguments)
+		p.tokens = v.mint.Count(p.retold, v.caller.Tenant)
 	}
 	switch {
 	case denial.Reason == decision.TokenInvalid && p.tool != nil:
-		return denial.LiftedBy(p.tool.settingFor(p.tokens))
+		return denial.LiftedBy(p.tool.settingFor(v.mint, p.retold, v.caller.Tenant))
 	case denial.Reason == decision.InvalidArguments && p.call.Args.Exists():
 		return denial.LiftedBy("inputSchema")
 	case denial.Reason == decision.InvalidArguments && p.isRepairable():
@@ -33,19 +34,22 @@ func (p *plan) diagnose(denial *decision.Denial) (d *decision.Denial) {
 	}
 }
 
-// settingFor returns what a tool's contract lacks to open these tokens, or "" if they are not the tenant's own.
-func (t *tool) settingFor(tokens pii.Tally) string {
-	needed := slices.Concat(t.DataClasses, slices.Collect(maps.Keys(tokens)))
+// settingFor returns all that a tool's contract lacks to open the tokens in these arguments, or "" if no setting would open them.
+func (t *tool) settingFor(mint *pii.Mint, args strictjson.Value, tenant string) string {
+	needed := slices.AppendSeq(slices.Clone(t.DataClasses), maps.Keys(mint.Count(args, tenant)))
 	slices.Sort(needed)
 	needed = slices.Compact(needed)
-	switch {
-	case slices.ContainsFunc(needed, func(class string) bool { return !slices.Contains(t.DataClasses, class) }):
-		return "dataClasses: [" + strings.Join(needed, ", ") + "]"
-	case len(tokens) > 0 && len(t.DataFields) > 0:
-		return "dataFields"
-	default:
+	if !mint.Opens(args, tenant, pii.Grant{Classes: needed}) {
 		return ""
 	}
+	var lacking []string
+	if slices.ContainsFunc(needed, func(class string) bool { return !slices.Contains(t.DataClasses, class) }) {
+		lacking = append(lacking, "dataClasses: ["+strings.Join(needed, ", ")+"]")
+	}
+	if !mint.Opens(args, tenant, pii.Grant{Classes: needed, Fields: t.DataFields}) {
+		lacking = append(lacking, "dataFields")
+	}
+	return strings.Join(lacking, " and ")
 }
 
 func (p *plan) isRepairable() bool {

@@ -37,6 +37,7 @@ type Guard struct {
 	// unsealed knows the values that observed servers have sent in the clear, and listed what lists have lately hidden.
 	unsealed pii.Memory
 	listed   recent
+	errands  errands
 	// showcases holds a *showcase by server.
 	showcases sync.Map
 }
@@ -60,7 +61,7 @@ type Parts struct {
 
 // New returns a guard that starts with this config.
 func New(snapshot *Snapshot, parts Parts) *Guard {
-	g := &Guard{parts: parts, slots: slots{store: parts.Store}}
+	g := &Guard{parts: parts, slots: slots{store: parts.Store}, errands: errands{log: parts.Log}}
 	g.Use(snapshot)
 	return g
 }

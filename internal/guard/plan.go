@@ -57,10 +57,15 @@ type plan struct {
 	// consent is that of the earlier rounds.
 	usedGrant *calls.UsedGrant
 
-	// tokens counts those in the arguments, and foretold is why enforcement on another server would have this call denied.
-	tokens        pii.Tally
-	tokensCounted bool
-	foretold      *decision.Denial
+	// retold is the arguments as they would be if every server enforced, and tokens counts those in them.
+	retold strictjson.Value
+	tokens pii.Tally
+	// foretold is why enforcement on another server would have this call denied.
+	foretold *decision.Denial
+	// toReview is set if the call was searched without what other replicas know.
+	toReview *prospect
+	// leavesTokensShut says that an observed server gets tokens which enforcement would open.
+	leavesTokensShut bool
 	// supposed says that no client has made the call.
 	supposed bool
 
@@ -89,6 +94,10 @@ func (p *plan) check(watch watcher) (d *decision.Denial) {
 		p.call.Labels.Pinned = p.pin != nil
 	}
 	if d := run(accessSteps, &p.access, watch); d != nil {
+		return d
+	}
+	if p.call.Kind == policy.ResourceTarget {
+		_, d = p.foretellRefusal()
 		return d
 	}
 	if p.isTool() {

@@ -78,8 +78,11 @@ func (p *plan) report(stopped bool) {
 		r := p.decisionRecord()
 		v.audit(c, &r)
 	}
-	if p.foretold != nil && !p.isHeldBack() {
+	if !p.isHeldBack() && (p.foretold != nil || p.leavesTokensShut) {
 		p.reportForetold()
+	}
+	if p.toReview != nil {
+		p.review()
 	}
 	switch {
 	case !stopped:
@@ -88,18 +91,6 @@ func (p *plan) report(stopped bool) {
 	default:
 		metrics.Ended(c.telemetry(), c.deniedEnding("denied", c.Denial), time.Now())
 	}
-}
-
-// reportForetold records that an allowed call will be denied once the server that its personal data came from enforces.
-func (p *plan) reportForetold() {
-	d := p.foretold
-	if p.tool != nil {
-		d.LiftedBy(p.tool.settingFor(p.tokens))
-	}
-	r, known := recorder{p.visit}.about(p.call, audit.Decision)
-	describeDenial(&r, d)
-	r.Verdict, r.Detail = audit.WouldDeny, "once the server that sent the value enforces: "+r.Detail
-	recorder{p.visit}.ration(&r, known)
 }
 
 func (p *plan) decisionRecord() audit.Record {

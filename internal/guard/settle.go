@@ -65,6 +65,7 @@ func (s *settlement) run() *decision.Denial {
 	from, lease := s.advance()
 	if from == calls.Running {
 		s.visit.release(lease)
+		s.foretellTimeout()
 	}
 	if from.Yields(e.State, e.Replied) {
 		s.report(from == calls.Running && !c.IsTask)
@@ -161,6 +162,9 @@ func (v *Visit) Detach(c *Call) *Call {
 		Durable: c.Durable, Deadline: c.Deadline, Round: c.Round, Opened: c.Opened, IsTask: true, Args: args,
 	}
 	task.State = calls.Running
+	if !hasPassed(c.wouldEnd) {
+		task.wouldEnd = c.wouldEnd
+	}
 	lease := v.guard.slots.take(c)
 	if c.State == calls.Running {
 		task.Slots = lease

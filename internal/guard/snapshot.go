@@ -147,4 +147,12 @@ func (s *server) tool(name string) *tool {
 	return s.otherTools
 }
 
+// grantedAt returns the line of the tool's dataClasses, if it has any.
+func (t *tool) grantedAt() config.Pos {
+	if t.DataClasses == nil {
+		return config.Pos{}
+	}
+	return t.At("dataClasses")
+}
+
 func (t *tool) grant() pii.Grant { return pii.Grant{Classes: t.DataClasses, Fields: t.DataFields} }

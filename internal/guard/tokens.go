@@ -21,7 +21,7 @@ func (p *plan) openTokens() (pos config.Pos, _ *decision.Denial) {
 	v := p.visit
 	var inputs []strictjson.Value
 	if p.tool.DataClasses != nil {
-		pos = p.tool.At("dataClasses")
+		pos = p.tool.grantedAt()
 		for d := range p.pinned().callable() {
 			inputs = append(inputs, d.value().Get("inputSchema"))
 		}
@@ -35,7 +35,7 @@ func (p *plan) openTokens() (pos config.Pos, _ *decision.Denial) {
 	if differs || d != nil || len(opened) > 0 {
 		p.tokens = v.mint.Count(retold, v.caller.Tenant)
 	}
-	p.tokensCounted = true
+	p.retold, p.leavesTokensShut = retold, v.mode.observes() && len(opened) > 0
 	if differs && d == nil {
 		wouldOpen, wouldDeny := open(retold, new(strictjson.Patch))
 		d = p.foretell(wouldDeny.At(pos.Where()))
@@ -54,32 +54,6 @@ func (p *plan) openTokens() (pos config.Pos, _ *decision.Denial) {
 	opened = append(opened, answered...)
 	p.opened = len(opened) > 0
 	return pos, v.Remember(p.call, opened)
-}
-
-// foretellRefusal is for a prompt's arguments, in which no token opens.
-func (p *plan) foretellRefusal() (config.Pos, *decision.Denial) {
-	if retold, differs := p.retell(p.request.Arguments); differs {
-		return config.Pos{}, p.foretell(pii.Refuse(retold))
-	}
-	return config.Pos{}, nil
-}
-
-// retell takes a supposed call at its word, so that nobody can ask which values have been seen.
-func (p *plan) retell(args strictjson.Value) (_ strictjson.Value, differs bool) {
-	if p.supposed {
-		return args, false
-	}
-	return foreteller{p.visit}.retell(args)
-}
-
-// foretell takes the denial that a call would get if every server enforced, and returns it if the call is only observed.
-// On a server that enforces already, the call as it is breaks no rule, so the denial is only recorded.
-func (p *plan) foretell(d *decision.Denial) *decision.Denial {
-	if p.visit.mode.observes() {
-		return d
-	}
-	p.foretold = d
-	return nil
 }
 
 // OpenAnswer opens the tokens in a user's or a model's answer, such as a choice among values that toolpin sealed.

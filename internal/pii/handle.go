@@ -45,7 +45,11 @@ func (p *Policy) OpenURI(uri, tenant string) (string, Opened, *decision.Denial) 
 			return v.Text, Opened{v}, nil
 		}
 	}
-	return "", nil, decision.Deny(decision.TokenInvalid, "This URI holds a token (enc_…) that does not open here. Use a resource's URI exactly as the server gave it.").
+	return "", nil, strayInURI()
+}
+
+func strayInURI() *decision.Denial {
+	return decision.Deny(decision.TokenInvalid, "This URI holds a token (enc_…) that does not open here. Use a resource's URI exactly as the server gave it.").
 		Because("a URI holds a token that is not a sealed URI")
 }
 

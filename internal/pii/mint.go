@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash"
+	"net/url"
 
+	"toolpin/internal/decision"
 	"toolpin/internal/keyring"
 	"toolpin/internal/strictjson"
 )
@@ -35,6 +37,12 @@ func (m *Mint) Count(args strictjson.Value, tenant string) (tally Tally) {
 		}
 	})
 	return tally
+}
+
+// Opens reports whether a grant opens all the tokens in a call's arguments.
+func (m *Mint) Opens(args strictjson.Value, tenant string, grant Grant) bool {
+	_, d := m.tokens.Open(args, tenant, grant, nil, new(strictjson.Patch))
+	return d == nil
 }
 
 // eachText visits the keys, strings and numbers in a value.
@@ -110,6 +118,23 @@ func (m *Mint) Retell(args strictjson.Value, tenant string, memory *Memory) (ret
 		return args, false
 	}
 	return patch.Reparse(args), true
+}
+
+// ForetellURI returns the denial for a URI into which a client has put a value in memory, or nil. One that a server gave out is sealed whole, and opens.
+func (m *Mint) ForetellURI(uri, tenant string, memory *Memory) *decision.Denial {
+	if memory.isEmpty() {
+		return nil
+	}
+	r := reteller{mint: m, marker: m.Marker(tenant), memory: memory, tenant: tenant}
+	if memory.classOf(r.marker.sum(uri)) == uriClass {
+		return nil
+	}
+	// A client escapes what it puts into a template.
+	unescaped, _ := url.PathUnescape(uri)
+	if r.within(uri) == "" && r.within(unescaped) == "" {
+		return nil
+	}
+	return strayInURI()
 }
 
 // A reteller works on one call.

@@ -16,6 +16,16 @@ func (t *Tally) Add(class string, n int) {
 	(*t)[class] += n
 }
 
+// Beyond returns what the tally has more than another.
+func (t Tally) Beyond(other Tally) (more Tally) {
+	for class, n := range t {
+		if n > other[class] {
+			more.Add(class, n-other[class])
+		}
+	}
+	return more
+}
+
 // Sealed is what sealing has replaced in one message. It holds no value.
 type Sealed struct {
 	Tokens Tally

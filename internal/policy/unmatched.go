@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"toolpin/config"
 )
@@ -38,6 +39,15 @@ func (u Unmatched) Fault() string {
 		fault += fmt.Sprintf("; did you mean %q?", u.Near)
 	}
 	return fault
+}
+
+// Warning says in a sentence which setting it is, and what is wrong with it.
+func (u Unmatched) Warning() string {
+	var servers []string
+	for _, server := range u.Servers {
+		servers = append(servers, string(server))
+	}
+	return fmt.Sprintf("on %s, %s %s", strings.Join(servers, ","), u.Mention, u.Fault())
 }
 
 // Unmatched returns the mentions that match nothing, without their near names. It judges one only if all its servers have been listed.

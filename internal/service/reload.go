@@ -119,6 +119,9 @@ func (s *Service) use(next *settings) {
 	s.core.Guard.Use(next.Snapshot)
 	s.core.Journal.SetupsChanged(next.Config)
 	s.core.Syncer.Configure(next.Config)
+	for _, warning := range next.UnopenedTokens() {
+		s.log.Warn("the servers' modes do not fit together", "cause", warning)
+	}
 	if s.options.Proxy != nil {
 		s.warnIfUnregistered(next.Config, s.options.Proxy.Server)
 		return
