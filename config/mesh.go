@@ -15,6 +15,15 @@ type Mesh struct {
 	Destinations []Destination `yaml:"destinations"`
 }
 
+// Patched reports whether an EnvoyPatchPolicy gives the server its filter. That one sends the server's name, which Envoy Gateway's own cannot.
+func (m Mesh) Patched() bool {
+	return m.Workload != nil && m.Workload.Gateway != nil && len(m.Workload.Gateway.Listeners) > 0
+}
+
+// PatchRemedy is what to do about a filter that Envoy Gateway has left unpatched.
+const PatchRemedy = `apply what "toolpin render envoy-gateway" prints, set extensionApis.enableEnvoyPatchPolicy in Envoy Gateway's config, ` +
+	"and name this listener in workload.gateway.listeners"
+
 // Labels select the pods that have all of them.
 type Labels map[string]string
 
@@ -57,7 +66,7 @@ type Gateway struct {
 	Routes []string `yaml:"routes"`
 	// For Envoy Gateway: the HTTPRoute to the server, in the workload's namespace.
 	HTTPRoute string `yaml:"httpRoute"`
-	// For Envoy Gateway: the listeners that serve the HTTPRoute, as NAMESPACE/GATEWAY/LISTENER. Needed where a SecurityPolicy has recomputeRoute.
+	// For Envoy Gateway: the listeners that serve the HTTPRoute, as NAMESPACE/GATEWAY/LISTENER. Rendering needs it; [] vouches that no SecurityPolicy has recomputeRoute.
 	Listeners []string `yaml:"listeners"`
 }
 

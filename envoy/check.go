@@ -135,6 +135,9 @@ func (c *checker) noteGuarded(r route, server string) {
 func (c *checker) checkServer(r route, a attachment) (server string, observe bool) {
 	server, observe, registered := c.resolve(a.server, a.attribute(routeAttribute, r.name), a.attribute(clusterAttribute, r.cluster))
 	if registered {
+		if a.server == "" && c.config.Servers[server].Patched() {
+			c.report(a.where, serverKey, fmt.Sprintf("the filter lacks the patch of server %q, so toolpin denies its calls", server), config.PatchRemedy)
+		}
 		return server, observe
 	}
 	problem := "the route names no registered server, so toolpin denies its calls"

@@ -24,6 +24,7 @@ func EnvoyGateway(m Mesh) ([]byte, error) {
 	for i := range out.Servers {
 		s := &out.Servers[i]
 		problems = append(problems, checkRouteMatch(m.Config, s)...)
+		problems = append(problems, checkListeners(s)...)
 		s.Attributes = append(s.Attributes, routeAttribute)
 	}
 	if problems != nil {
@@ -65,6 +66,17 @@ func checkRouteMatch(c *config.Config, g *guarded) config.Problems {
 		}
 	}
 	return nil
+}
+
+// checkListeners has the operator choose, since only a patch to a named listener keeps a rerouted call from skipping the filter.
+func checkListeners(g *guarded) config.Problems {
+	if g.Gateway.Listeners != nil {
+		return nil
+	}
+	return problem(g.Gateway.Pos,
+		"add listeners: [NAMESPACE/GATEWAY/LISTENER], and set extensionApis.enableEnvoyPatchPolicy in Envoy Gateway's config; "+
+			"or add listeners: [] if no SecurityPolicy on the Gateway will have recomputeRoute",
+		"server %q names no listeners, so a call that recomputeRoute moves to its route would skip toolpin", g.Server)
 }
 
 // routePrefix starts the name of each route that Envoy Gateway makes of the server's HTTPRoute.

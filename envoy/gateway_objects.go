@@ -76,7 +76,7 @@ func (g guarded) extensionPolicy(toolpin service) mapping {
 		{"extProc", list{processor}},
 	})
 	if len(g.Gateway.Listeners) == 0 {
-		return noted("If a SecurityPolicy on this Gateway has recomputeRoute, calls can pass this by: set workload.gateway.listeners.", policy)
+		return noted("If a SecurityPolicy on this Gateway has recomputeRoute, calls can pass this by: fill in workload.gateway.listeners.", policy)
 	}
 	return policy
 }
@@ -116,8 +116,6 @@ func (g guarded) gatewayFilter() string { return "envoy.filters.http.ext_proc/" 
 
 func (g guarded) filterForEveryRoute(toolpin service) mapping {
 	g.Cluster, g.Authority, g.Timed = g.gatewayCluster(), toolpin.Host, !g.FailOpen
-	// The route's name selects the server, as it does without the patch.
-	g.Server = ""
 	return skipping(extension(g.gatewayFilter(), g.externalProcessor()), "Only the server's routes send anything to toolpin.",
 		onAny(not(celTest(routeAttribute, startsWith, g.routePrefix()))))
 }

@@ -84,6 +84,14 @@ func TestOnlyObservedServersFailOpen(t *testing.T) {
 	expect(t, gateway, "EnvoyExtensionPolicy/tools/toolpin-wiki", `"failOpen":true`, `"body":"Streamed"`)
 }
 
+func TestOnlyAnEmptyListOfListenersLeavesThePatchOut(t *testing.T) {
+	patch := "EnvoyPatchPolicy/infra/" + objectName("crm mcp/http")
+	expect(t, objects(renderFixture(t, EnvoyGateway, "gateway")), patch, `{"key":"x-toolpin-server","value":"crm"}`)
+	if all := objects(renderFixture(t, EnvoyGateway, "gateway", "[infra/mcp/http]", "[]")); all[patch] != "" {
+		t.Errorf("with no listener: %s", all[patch])
+	}
+}
+
 func TestMeshSettingsFollowTheConfig(t *testing.T) {
 	const limits = "version: 1\nlimits: {requestBytes: 20MiB, decisionTimeout: 1500ms}\nidentity: {spiffe: none}"
 	expect(t, objects(renderFixture(t, istio, "istio")), "EnvoyFilter/tools/toolpin-crm", peerAttribute, jwtNamespace)
@@ -201,6 +209,7 @@ func TestMeshFaultsAreNamed(t *testing.T) {
 		{EnvoyGateway, "gateway", `match: {route: "httproute/tools/crm/*"}`, []string{"tools/crm/*", "tools/crm/rule/0/*"}},
 		{EnvoyGateway, "gateway", `does not select server "crm"`, []string{"tools/wiki/*", "tools/*"}},
 		{EnvoyGateway, "gateway", "select the same traffic", []string{"httpRoute: wiki", "httpRoute: crm"}},
+		{EnvoyGateway, "gateway", `server "crm" names no listeners`, []string{"listeners: [infra/mcp/http]", ""}},
 		{EnvoyGateway, "gateway", `"mcp/http" is not a Gateway's listener`, []string{"infra/mcp/http", "mcp/http"}},
 		{istio, "istio", "listeners is for Envoy Gateway alone", []string{"[search]", "[search], listeners: [a/b/c]"}},
 		{istio, "istio", `"crm.tools" is not a Kubernetes name`, onWaypoint("name: edge, service: crm.tools")},

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"toolpin/config"
 	"toolpin/internal/calls"
 	"toolpin/internal/decision"
 	"toolpin/internal/fair"
@@ -106,6 +107,11 @@ func (v *Visit) findServer(o *Origin) {
 		v.unreachable = decision.Deny(decision.EnvoyMisconfigured, "This proxy may not speak for the server. An operator must add it to the server's proxies.").
 			Because("%s does not list %q", found.At("proxies").Where(), o.Proxy)
 		v.guard.parts.Log.Warn("a proxy may not speak for the server", "server", v.name, "cause", v.unreachable.Detail, "remedy", "add the proxy to the server's proxies, if it is the server's own")
+	case o.Server == "" && found.Patched():
+		// Envoy Gateway ignores patches by default. Calls that skip the filter never show here, so those that do must give the alarm.
+		v.unreachable = decision.Deny(decision.EnvoyMisconfigured, "The gateway lacks toolpin's patch. An operator must apply it.").
+			Because("the filter on route %q is not that of the server's EnvoyPatchPolicy", o.Route)
+		v.guard.parts.Log.Warn("a gateway lacks toolpin's patch", "server", v.name, "cause", v.unreachable.Detail, "remedy", config.PatchRemedy)
 	case !v.Reachable(found):
 		v.unreachable = unregistered().Because("%s", v.WhyUnreachable(found))
 	default:

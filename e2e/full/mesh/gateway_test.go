@@ -35,8 +35,8 @@ func newEnvoyGateway(t *testing.T, server string, edits ...string) *envoyGateway
 	return &envoyGateway{testbed: r, server: server, objects: documents(run(t, "", toolpin, "render", "envoy-gateway", "--config", r.config, "--server", server))}
 }
 
-// unpatched leaves out the key that brings the EnvoyPatchPolicy.
-var unpatched = []string{"listeners: [infra/mcp/http]", ""}
+// unpatched does without the EnvoyPatchPolicy.
+var unpatched = []string{"listeners: [infra/mcp/http]", "listeners: []"}
 
 func (g *envoyGateway) spec(kind string) object { return find(g.objects, kind)["spec"].(object) }
 
@@ -149,11 +149,22 @@ func TestEnvoyGatewayChecksACallThatItsTokenReroutes(t *testing.T) {
 		exchange{"/", gold, call("a"), false, "found", 1},
 	)
 	g.leavesAlone(g.host, "/")
+}
 
-	// Without the patch such a call passes unchecked, and the check says so.
-	g.objects = slices.DeleteFunc(g.objects, func(o object) bool { return o["kind"] == "EnvoyPatchPolicy" })
+func TestEnvoyGatewayWithoutThePatchIsFoundToLetAReroutedCallPass(t *testing.T) {
+	g := newEnvoyGateway(t, "crm", unpatched...)
+	g.recomputeRoute = true
 	g.start("disabled")
 	g.expect(exchange{"/", gold, "not MCP", false, "found", 1})
+}
+
+func TestEnvoyGatewayThatIgnoresThePatchIsRefused(t *testing.T) {
+	g := newEnvoyGateway(t, "crm")
+	// So Envoy Gateway does by default, and for a listener whose name is misspelt.
+	g.objects = slices.DeleteFunc(g.objects, func(o object) bool { return o["kind"] == "EnvoyPatchPolicy" })
+	g.start("x-toolpin-server")
+	g.expect(exchange{"/mcp", ada, list, false, "envoy_misconfigured", 0})
+	g.logs("enableEnvoyPatchPolicy")
 }
 
 func TestEnvoyGatewayKeepsTheGatewaysFirewallAndDropsItsPerTryTimeout(t *testing.T) {
