@@ -48,7 +48,9 @@ func CheckDump(text []byte, cfg *config.Config) ([]Finding, error) {
 		c.checkSideDoors(chain)
 		c.checkAttached(chain)
 	}
-	if len(c.findings) == 0 && len(c.guarded) == 0 {
+	if len(c.guarded) > 0 {
+		c.checkMissing(bare)
+	} else if len(c.findings) == 0 {
 		c.report("every listener", "http_filters", "no route passes through toolpin",
 			`add the ext_proc filter that "toolpin render envoy" prints, with "toolpin" in its name`)
 	}

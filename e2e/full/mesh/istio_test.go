@@ -279,3 +279,29 @@ func TestIstioFaultsThatNoManifestPreventsAreFound(t *testing.T) {
 		r.finds(spoiled(t, c.name, c.change), c.want...)
 	}
 }
+
+func TestAServerWhoseFilterMatchedNothingIsFoundBesideAGuardedOne(t *testing.T) {
+	t.Parallel()
+	const gateway = "namespace: other, selector: {app: shop}, port: 8080, gateway: {namespace: ingress, selector: {istio: typo}, routes: [%s]}"
+	const ambient = "namespace: ambient, selector: {app: shop}, port: 8080, waypoint: {%s}"
+	missing := []string{"workload"}
+	for _, c := range []struct {
+		name, workload string
+		want           []string
+	}{
+		// The Service's port is 80.
+		{"waypoint", fmt.Sprintf(ambient, "name: waypoint, service: shop"), missing},
+		{"waypoint", fmt.Sprintf(ambient, "name: typo, service: shop, port: 80"), missing},
+		{"waypoint", fmt.Sprintf(ambient, "name: waypoint, service: typo, port: 80"), missing},
+		{"waypoint", fmt.Sprintf(ambient, "name: second, service: elsewhere"), nil},
+		{"gateway", fmt.Sprintf(gateway, "site"), missing},
+		{"gateway", fmt.Sprintf(gateway, "elsewhere"), nil},
+		{"sidecar", "namespace: tools, selector: {app: crm}, port: 8081", missing},
+		{"sidecar", "namespace: tools, selector: {app: elsewhere}, port: 8081", nil},
+	} {
+		t.Run(c.name+" "+c.workload, func(t *testing.T) {
+			r := &testbed{T: t, config: write(t, "toolpin.yaml", edited(t, "testdata/istio/toolpin.yaml", "\nservers:\n", "\nservers:\n  shop: {proxies: [any], workload: {"+c.workload+"}}\n"))}
+			r.finds(recording(t, c.name), c.want...)
+		})
+	}
+}
