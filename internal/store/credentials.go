@@ -13,7 +13,8 @@ import (
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
 func password(from config.StorePassword) (string, error) {
-	text, source := []byte(os.Getenv(from.PasswordEnv)), "$"+from.PasswordEnv
+	// No error repeats the variable's name, which may be the password itself, put there by mistake.
+	text, source := []byte(os.Getenv(from.PasswordEnv)), "the variable that passwordEnv names"
 	if from.PasswordFile != "" {
 		var err error
 		source = string(from.PasswordFile)

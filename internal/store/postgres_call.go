@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +23,37 @@ func (p *postgresStore) borrow(ctx context.Context) (*pgxpool.Conn, error) {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	}
-	return nil, fmt.Errorf("%w, so %w: %w", ErrDown, errNotSent, err)
+	return nil, connectFailure{err}
+}
+
+// A connectFailure is an outage in which nothing was sent.
+type connectFailure struct{ cause error }
+
+func (f connectFailure) Unwrap() []error { return []error{ErrDown, errNotSent, f.cause} }
+
+// attempts is how pgx reports its tries at each address, with TLS and without.
+type attempts interface {
+	error
+	Unwrap() []error
+}
+
+// Error takes one line. If the server answered, as to a wrong password, the other attempts would only mislead.
+func (f connectFailure) Error() string {
+	tried := []error{f.cause}
+	if all, ok := errors.AsType[attempts](f.cause); ok {
+		tried = all.Unwrap()
+	}
+	var failures, answers []string
+	for _, err := range tried {
+		failures = append(failures, err.Error())
+		if reply, answered := errors.AsType[*pgconn.PgError](err); answered {
+			answers = append(answers, reply.Error())
+		}
+	}
+	if answers != nil {
+		return "the store refused the connection: " + strings.Join(slices.Compact(answers), "; ")
+	}
+	return fmt.Sprintf("%v, so %v: %s", ErrDown, errNotSent, strings.Join(slices.Compact(failures), "; "))
 }
 
 // run gives work its time whether or not the caller stays, since to interrupt it costs the connection.

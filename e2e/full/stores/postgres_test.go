@@ -378,6 +378,7 @@ func TestPostgresTLSAndPassword(t *testing.T) {
 	}
 	const right, trusting = "passwordFile: password", "passwordFile: password, tls: {caFile: server.crt}"
 	Says(t, opens("", trusting), "refused TLS")
+	Says(t, opens("", "passwordEnv: sesame"), "passwordEnv names should hold")
 
 	server.RestartWith("ssl = on", "hba_file = '"+dir+"/hba'", "ssl_cert_file = '../server.crt'", "ssl_key_file = '../server.key'", "ssl_ca_file = '../client.crt'")
 	Must(t, opens("", right))
@@ -387,7 +388,7 @@ func TestPostgresTLSAndPassword(t *testing.T) {
 	Says(t, opens("?sslmode=require", right), "unknown authority")
 	Says(t, opens("", right+", tls: {}"), "unknown authority")
 	Says(t, opens("", right+", tls: {caFile: server.crt, serverName: other}"), "wanted to match other")
-	Says(t, opens("", "passwordEnv: WRONG"), "password authentication failed")
+	Says(t, opens("", "passwordEnv: WRONG"), "the store refused the connection: FATAL: password authentication failed")
 
 	Must(t, os.WriteFile(dir+"/hba", []byte("hostssl all toolpin 127.0.0.1/32 scram-sha-256 clientcert=verify-ca\n"), 0o600))
 	server.Restart()
