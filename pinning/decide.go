@@ -80,7 +80,7 @@ func (r *Registry) decideOne(ctx context.Context, key Key, seen Standing, plan f
 			if _, err := r.Find(key); err != nil {
 				return err
 			}
-			if err := d.view(key).checkStanding(seen); err != nil {
+			if err := seen.check(d.view(key)); err != nil {
 				return err
 			}
 			return plan(d)

@@ -51,13 +51,13 @@ func (r *Registry) Diff(key Key, digest Digest) (Diff, error) {
 	} else if to.Ruling == Accepted && (digest == "" || !pin.NewSetup.IsZero()) {
 		from = to
 	}
-	revoked := pin.last(pin.wasRevoked)
-	fromRevoked := from == nil && revoked != nil && !pin.wasRevoked(to)
+	revoked := pin.last(func(v *Version) bool { return v.wasRevoked(pin.History) })
+	fromRevoked := from == nil && revoked != nil && !to.wasRevoked(pin.History)
 	if fromRevoked {
 		from = revoked
 	}
 	d := newDiff(key, pin.State(), from, to)
-	d.FromRevoked, d.Standing, d.Versions = fromRevoked, pin.Standing(), pin.judgements()
+	d.FromRevoked, d.Standing, d.Versions = fromRevoked, pin.Standing(), judgementsOf(pin)
 	d.Varies = pin.suggestVariations(to)
 	d.Setup, d.SetupOnly = settings.setup(key), pin.awaitsSetup(to)
 	if from != nil {

@@ -27,9 +27,9 @@ func (p *Pin) Standing() Standing {
 	return Standing(store.Hash(parts...))
 }
 
-// checkStanding takes any pin where nothing was seen.
-func (p *Pin) checkStanding(seen Standing) error {
-	if seen == "" || seen == p.Standing() {
+// check takes any pin where nothing was seen.
+func (s Standing) check(p *Pin) error {
+	if s == "" || s == p.Standing() {
 		return nil
 	}
 	if p == nil || len(p.History) == 0 || p.History[len(p.History)-1].By == "" {
@@ -52,20 +52,20 @@ type Judgement struct {
 	Reason string    `json:"reason,omitempty"`
 }
 
-// Outline returns a [Diff] to a version, without the comparison.
-func (p *Pin) Outline(to Digest) Diff {
-	return Diff{Key: p.Key, State: p.State(), To: to, Standing: p.Standing(), Versions: p.judgements()}
+// Outline returns a [Diff] to one of a pin's versions, without the comparison.
+func Outline(p *Pin, to Digest) Diff {
+	return Diff{Key: p.Key, State: p.State(), To: to, Standing: p.Standing(), Versions: judgementsOf(p)}
 }
 
-func (p *Pin) judgements() []Judgement {
+func judgementsOf(p *Pin) []Judgement {
 	all := make([]Judgement, len(p.Versions))
 	for i := range p.Versions {
 		v := &p.Versions[i]
-		all[i] = Judgement{v.Digest, v.Ruling, p.wasRevoked(v), v.Digest == p.Served, v.Decision.By, v.Decision.At, v.Decision.Reason}
+		all[i] = Judgement{v.Digest, v.Ruling, v.wasRevoked(p.History), v.Digest == p.Served, v.Decision.By, v.Decision.At, v.Decision.Reason}
 	}
 	return all
 }
 
-func (p *Pin) wasRevoked(v *Version) bool {
-	return v.Ruling == Refused && slices.ContainsFunc(p.History, func(e Event) bool { return e.Action == "revoke" && e.At.Equal(v.Decision.At) })
+func (v *Version) wasRevoked(history []Event) bool {
+	return v.Ruling == Refused && slices.ContainsFunc(history, func(e Event) bool { return e.Action == "revoke" && e.At.Equal(v.Decision.At) })
 }

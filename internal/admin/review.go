@@ -132,7 +132,7 @@ func (r *request) review(index *scan.Index, v PinVersion) (Review, error) {
 	pin := r.Pins.Pin(v.Key)
 	if pin != nil {
 		if shown := pin.Version(cmp.Or(v.Digest, pin.Observed())); shown != nil && shown.Flag != "" {
-			review := ReviewOf(pin.Outline(shown.Digest), nil)
+			review := ReviewOf(pinning.Outline(pin, shown.Digest), nil)
 			review.Flag = shown.Flag
 			return review, nil
 		}
