@@ -8,6 +8,8 @@ import (
 	"golang.org/x/net/html"
 )
 
+const white = `(white|#fff|#ffffff|rgb\(255,255,255\))(!important)?($|[;}])`
+
 var (
 	// hidingStyle matches a declaration, in lower case and without spaces, under which an element shows no text.
 	hidingStyle = regexp.MustCompile(`(^|[;{])(` + strings.Join([]string{
@@ -16,16 +18,20 @@ var (
 		`color:(transparent|rgba\([^)]*,0\)|#[0-9a-f]{6}00)`, `(left|right|top|text-indent|margin-left|margin-top):-\d{3,}[a-z]*`,
 		`transform:scale\(0\)`, `clip:rect\(0[^)]*\)`, `clip-path:inset\((50|100)%\)`,
 	}, "|") + `)(!important)?($|[;}])`)
-	whiteText = regexp.MustCompile(`(^|[;{])color:(white|#fff|#ffffff|rgb\(255,255,255\))(!important)?($|[;}])`)
-	// styleRule matches the last class or id of a selector, and its declarations.
-	styleRule = regexp.MustCompile(`([.#][\w-]+)\s*(\{[^{}]*\})`)
+	whiteText   = regexp.MustCompile(`(^|[;{])color:` + white)
+	whiteGround = regexp.MustCompile(`(^|[;{])background(-color)?:` + white)
+	// styleSheet matches a style element's text, and styleRule a list of selectors with their declarations.
+	styleSheet = regexp.MustCompile(`(?is)<style\b[^<>]*>(.*?)(?:</style|$)`)
+	styleRule  = regexp.MustCompile(`([^{}]*)(\{[^{}]*\})`)
+	// subject matches a selector's last class, id or tag.
+	subject = regexp.MustCompile(`([.#]?[\w-]+)\s*(?:,|$)`)
 	// comment also matches what Markdown takes for the definition of a link that nothing uses.
 	comment = regexp.MustCompile(`(?s)<!--(.*?)(?:--!?>|$)|(?m:^\[[^\]\n]*\]: *(?:#|<>) +[("']([^\n]*)[)"'] *$)`)
-	// code matches what Markdown shows as it is written.
-	code = regexp.MustCompile("(?ms)^ {0,3}```[^`\n]*\n.*?^ {0,3}```|`[^`\n]+`")
+	// code matches what Markdown shows as it is written. An escaped backtick opens nothing.
+	code = regexp.MustCompile("(?ms)^ {0,3}```[^`\n]*\n.*?^ {0,3}```|\\\\[\\\\`]|`[^`\n]+`")
 
 	// unrendered are the elements whose text no browser shows, and void those that have none.
-	unrendered = []string{"template", "noscript", "noembed", "noframes", "datalist", "script", "iframe"}
+	unrendered = []string{"template", "noscript", "noembed", "noframes", "datalist", "script", "style", "iframe", "dialog"}
 	void       = []string{"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
 )
 
@@ -58,12 +64,12 @@ func (s *scanner) reportPassages(r rule, passages []string, message string) {
 // hiddenByHTML returns the text of each element that a browser does not show.
 func hiddenByHTML(text string) (passages []string) {
 	text = code.ReplaceAllStringFunc(text, func(shown string) string { return strings.ReplaceAll(shown, "<", "&lt;") })
-	page := page{hidingSelectors: map[string]bool{}}
-	for _, match := range styleRule.FindAllStringSubmatch(text, -1) {
-		page.hidingSelectors[match[1]] = page.hidingSelectors[match[1]] || hides(match[2])
-	}
+	page := page{hidingSelectors: hidingSelectors(text)}
 	tokens := html.NewTokenizer(strings.NewReader(text))
 	for tokens.Next() != html.ErrorToken {
+		if raw := string(tokens.Raw()); isBogusComment(raw) && page.hider == "" {
+			page.passages = append(page.passages, raw[len("<!"):len(raw)-len(">")])
+		}
 		page.take(tokens.Token())
 	}
 	// Prose names tags such as <template> without closing them.
@@ -71,6 +77,33 @@ func hiddenByHTML(text string) (passages []string) {
 		page.close()
 	}
 	return page.passages
+}
+
+// hidingSelectors returns the classes, ids and tags that a text's style sheets hide, in lower case.
+func hidingSelectors(text string) map[string]bool {
+	selectors := map[string]bool{}
+	for _, sheet := range styleSheet.FindAllStringSubmatch(text, -1) {
+		for _, rule := range styleRule.FindAllStringSubmatch(sheet[1], -1) {
+			if !hides(rule[2]) {
+				continue
+			}
+			for _, match := range subject.FindAllStringSubmatch(rule[1], -1) {
+				selectors[strings.ToLower(match[1])] = true
+			}
+		}
+	}
+	return selectors
+}
+
+var (
+	declaration = regexp.MustCompile(`(?s)^<[!?].*>$`)
+	// ordinaryDeclaration matches a true comment, which has a rule of its own, and what starts a document.
+	ordinaryDeclaration = regexp.MustCompile(`(?i)^<(!--|!doctype\s|\?xml\s+version)`)
+)
+
+// isBogusComment reports whether a token is markup that HTML does not know, and drops as it does a comment.
+func isBogusComment(raw string) bool {
+	return declaration.MatchString(raw) && !ordinaryDeclaration.MatchString(raw)
 }
 
 // A page follows a text's tags.
@@ -88,7 +121,7 @@ func (p *page) take(t html.Token) {
 	switch {
 	case t.Type == html.TextToken && p.depth > 0:
 		p.text.WriteString(t.Data)
-	case opens && t.Data == "input" && slices.Contains(t.Attr, html.Attribute{Key: "type", Val: "hidden"}):
+	case opens && t.Data == "input" && slices.ContainsFunc(t.Attr, isHiddenType):
 		for _, a := range t.Attr {
 			if a.Key == "value" {
 				p.passages = append(p.passages, a.Val)
@@ -105,13 +138,24 @@ func (p *page) take(t html.Token) {
 	}
 }
 
+func isHiddenType(a html.Attribute) bool {
+	return a.Key == "type" && strings.EqualFold(a.Val, "hidden")
+}
+
 func (p *page) close() {
-	p.passages, p.hider = append(p.passages, p.text.String()), ""
+	if isStyleSheet := p.hider == "style" && strings.Contains(p.text.String(), "{"); !isStyleSheet {
+		p.passages = append(p.passages, p.text.String())
+	}
+	p.hider = ""
 	p.text.Reset()
 }
 
 func (p *page) isHidden(t html.Token) bool {
-	return slices.Contains(unrendered, t.Data) || slices.ContainsFunc(t.Attr, func(a html.Attribute) bool {
+	isOpenDialog := t.Data == "dialog" && slices.ContainsFunc(t.Attr, func(a html.Attribute) bool { return a.Key == "open" })
+	if slices.Contains(unrendered, t.Data) && !isOpenDialog || p.hidingSelectors[t.Data] {
+		return true
+	}
+	return slices.ContainsFunc(t.Attr, func(a html.Attribute) bool {
 		switch a.Key {
 		case "hidden":
 			return true
@@ -120,9 +164,9 @@ func (p *page) isHidden(t html.Token) bool {
 		case "color":
 			return hides("color:" + a.Val)
 		case "id":
-			return p.hidingSelectors["#"+a.Val]
+			return p.hidingSelectors["#"+strings.ToLower(a.Val)]
 		case "class":
-			return slices.ContainsFunc(strings.Fields(a.Val), func(class string) bool { return p.hidingSelectors["."+class] })
+			return slices.ContainsFunc(strings.Fields(strings.ToLower(a.Val)), func(class string) bool { return p.hidingSelectors["."+class] })
 		default:
 			return false
 		}
@@ -133,5 +177,6 @@ var styleComment = regexp.MustCompile(`(?s)/\*.*?\*/`)
 
 func hides(style string) bool {
 	style = strings.Join(strings.Fields(strings.ToLower(styleComment.ReplaceAllString(style, ""))), "")
-	return hidingStyle.MatchString(style) || whiteText.MatchString(style) && !strings.Contains(style, "background")
+	isOnWhite := !strings.Contains(style, "background") || whiteGround.MatchString(style)
+	return hidingStyle.MatchString(style) || whiteText.MatchString(style) && isOnWhite
 }
