@@ -10,12 +10,13 @@ import (
 	"toolpin/internal/printable"
 )
 
-// A bundle can be megabytes on one line, so a review shows this many of its edits, and this much of each.
+// A bundle can be megabytes on one line, so the list of changes has this many of its edits, and this much of each.
 const maxEdits, editBytes, editMargin = 8, 400, 40
 
 // codeChanges returns the change to an app's code, the hosts that are new in it, and its first edits.
-func codeChanges(change Difference, before, after string, knowsBefore bool) []Difference {
-	changes := []Difference{change}
+// whole has every edit, for the unified diff.
+func codeChanges(change Difference, before, after string, knowsBefore bool) (changes []Difference, whole string) {
+	changes = []Difference{change}
 	add := func(sentence, before, after string) {
 		changes = append(changes, Difference{Path: change.Path, Class: Text, Sentence: sentence, Before: before, After: after})
 	}
@@ -27,7 +28,7 @@ func codeChanges(change Difference, before, after string, knowsBefore bool) []Di
 	}
 	if !knowsBefore {
 		add("the code starts with", "", excerpt(after, 0))
-		return changes
+		return changes, hunks(nil, []string{after}, []lcs.Diff{{ReplEnd: 1}})
 	}
 	a, b := statements(before), statements(after)
 	edits := lcs.DiffLines(a, b)
@@ -41,7 +42,27 @@ func codeChanges(change Difference, before, after string, knowsBefore bool) []Di
 		sentence := fmt.Sprintf("edit %d of %d in the code: %d bytes out, %d in", i+1, len(edits), len(removed)-len(lead), len(added)-len(lead))
 		add(sentence, excerpt(removed, same), excerpt(added, same))
 	}
-	return changes
+	if len(edits) > maxEdits {
+		add(fmt.Sprintf("only the first %d edits are listed; the unified diff has all", maxEdits), "", "")
+	}
+	return changes, hunks(a, b, edits)
+}
+
+// hunks spells each edit whole. Line numbers would say nothing of a bundle, so a hunk has its number instead.
+func hunks(before, after []string, edits []lcs.Diff) string {
+	var text strings.Builder
+	write := func(sign string, pieces []string) {
+		for line := range strings.Lines(printable.Text(strings.Join(pieces, ""))) {
+			text.WriteString(sign + strings.TrimSuffix(line, "\n") + "\n")
+		}
+	}
+	text.WriteString("--- approved code\n+++ observed code\n")
+	for i, edit := range edits {
+		fmt.Fprintf(&text, "@@ edit %d of %d @@\n", i+1, len(edits))
+		write("-", before[edit.Start:edit.End])
+		write("+", after[edit.ReplStart:edit.ReplEnd])
+	}
+	return text.String()
 }
 
 func excerpt(code string, at int) string {

@@ -148,7 +148,8 @@ func (d *Diff) ShowTexts(texts resource.Texts) {
 			change.Sentence += "; toolpin has not seen the approved text"
 		}
 		if d.Kind == App {
-			changes = append(changes, codeChanges(change, before, after, knowsBefore)...)
+			listed, whole := codeChanges(change, before, after, knowsBefore)
+			changes, d.Unified = append(changes, listed...), d.Unified+whole
 			continue
 		}
 		change.Before, change.After = printable.Text(before), printable.Text(after)
