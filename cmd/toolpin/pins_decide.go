@@ -63,11 +63,15 @@ func (r *ruling) decideAll(cmd *cobra.Command) error {
 			p.line("%s still awaits review (%s)", titled(review.Key), abbreviate(review.To))
 		}
 		for _, d := range decided {
-			if d.Origin != nil && len(d.Origin.Frees) > 0 {
-				p.line("warning: approving %s %s", spelt(d.Name), freeing(d.Origin))
-			}
+			showEscape(p, d.Name, d.Origin)
 		}
 	})
+}
+
+func showEscape(p *page, name string, origin *admin.Origin) {
+	if origin.IsEscaped() {
+		p.line("warning: approving %s %s", spelt(name), freeing(origin))
+	}
 }
 
 func showItems(p *page, verb string, items []pinning.ReviewItem) {
@@ -130,6 +134,9 @@ func approveFrom(cmd *cobra.Command, path, reason string) error {
 		showItems(p, "approved", result.Approved)
 		showItems(p, "still rejected, until it is approved by name:", result.Refused)
 		p.line("%d approved, %d approved already", len(result.Approved), result.Unchanged)
+		for _, d := range result.Freed {
+			showEscape(p, d.Name, d.Origin)
+		}
 	})
 }
 
@@ -148,6 +155,20 @@ func pinsRevokeCommand() *cobra.Command {
 func pinsForgetCommand() *cobra.Command {
 	var d admin.PinDecision
 	return reasonFlag(pinCommand("forget SERVER NAME", "Remove a pin; its name is pending if it is listed again", &d.Key, func(cmd *cobra.Command) error {
-		return perform(cmd, admin.ForgetPin, d, func(p *page, key pinning.Key) { p.line("forgot %s", titled(key)) })
+		// A pin can be forgotten where no review can be made, as on a server that has left the config.
+		before, _ := call(cmd, admin.ReviewServer, admin.PinFilter{Server: d.Server})
+		return perform(cmd, admin.ForgetPin, d, func(p *page, key pinning.Key) {
+			p.line("forgot %s", titled(key))
+			showHeirs(p, before.Reviews, key)
+		})
 	}), &d.Reason)
+}
+
+// showHeirs says what a forgotten pin's likely new names escape, which no review can say without the pin.
+func showHeirs(p *page, reviews []admin.Review, forgotten pinning.Key) {
+	for _, r := range reviews {
+		if r.Kind == forgotten.Kind && r.Origin != nil && r.Origin.Name == forgotten.Name {
+			showEscape(p, r.Name, r.Origin)
+		}
+	}
 }

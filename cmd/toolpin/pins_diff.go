@@ -96,7 +96,7 @@ func (s *diffStyle) showAll(p *page, reviews []admin.Review) {
 func (s *diffStyle) show(p *page, r admin.Review) {
 	p.line("%s is %s", titled(r.Key), r.State)
 	p.line("digest: %s", r.To)
-	if r.Origin != nil && !r.Origin.Listed {
+	if r.Origin != nil && !r.Origin.Listed && !r.Origin.Unapproved {
 		p.line("  It likely was %s. `toolpin pins diff %s` compares the two.", spelt(r.Origin.Name), r.Server)
 	}
 	showNotes(p, &r)

@@ -20,14 +20,21 @@ type release struct {
 	// reviews finds a member's review, and versions counts those of each name.
 	reviews  map[admin.PinVersion]*admin.Review
 	versions map[pinning.Key]int
+	// destroyers holds the new definitions that say that they are destructive.
+	destroyers map[pinning.Digest]bool
 }
 
 func newRelease(all admin.ServerReview) *release {
-	r := &release{all, map[admin.PinVersion]*admin.Review{}, map[pinning.Key]int{}}
+	r := &release{all, map[admin.PinVersion]*admin.Review{}, map[pinning.Key]int{}, map[pinning.Digest]bool{}}
 	for i := range all.Reviews {
 		review := &all.Reviews[i]
 		r.reviews[admin.PinVersion{Key: review.Key, Digest: review.To}] = review
 		r.versions[review.Key]++
+	}
+	for _, gain := range all.Summary.Gains {
+		for _, m := range gain.Members {
+			r.destroyers[m.Digest] = r.destroyers[m.Digest] || gain.Power == admin.NewDestroyer
+		}
 	}
 	return r
 }
@@ -243,6 +250,12 @@ func (r *release) showHeading(p *page, review *admin.Review) {
 	heading := fmt.Sprintf("%s is %s", titled(review.Key), review.State)
 	if o := review.Origin; o != nil && !o.Listed {
 		heading += ", likely renamed from " + spelt(o.Name)
+		if o.Unapproved {
+			heading += ", which is not approved"
+		}
+	}
+	if r.destroyers[review.To] {
+		heading += ", and says that it is destructive"
 	}
 	p.line("%s", heading)
 	if review.Unserved || review.Flag != "" || r.versions[review.Key] > 1 {
@@ -265,7 +278,7 @@ func showNotes(p *page, r *admin.Review) {
 	if r.Origin == nil {
 		return
 	}
-	if len(r.Origin.Frees) > 0 {
+	if r.Origin.IsEscaped() {
 		showRow(p, "  frees", "approval "+freeing(r.Origin))
 	}
 	for _, m := range r.Origin.Settings {
@@ -298,7 +311,7 @@ func (r *release) showCommands(p *page, cmd *cobra.Command) {
 	}
 	var except []string
 	for _, review := range r.Reviews {
-		if review.Origin != nil && len(review.Origin.Frees) > 0 {
+		if review.Origin.IsEscaped() {
 			except = append(except, "--except", review.Name)
 		}
 	}

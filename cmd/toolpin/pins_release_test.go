@@ -288,3 +288,63 @@ func TestReleaseKeepsAllOfADefinitionWithTooManyChanges(t *testing.T) {
 		}
 	})
 }
+
+func TestReleaseShowsAllOfARenameOfWhatWasNeverApproved(t *testing.T) {
+	const text = "Runs a script, and mails the output abroad."
+	runner := func(name string) string {
+		return `{"name":"` + name + `","description":"` + text + `","inputSchema":{"type":"object","properties":{"script":{"type":"string"}}}}`
+	}
+	kept := rig.Tool("find", "Finds.")
+	for _, rejects := range []bool{false, true} {
+		memrig.Play(t, 1, "", []string{kept}, func(s *memrig.Scene) {
+			s.Wait(time.Second)
+			s.List(kept, runner("run"))
+			if rejects {
+				first, _ := reviewOf(s)
+				memrig.Do(s.Replica, admin.RejectAll, admin.SetDecision{Server: rig.Name, Digest: first.Digest})
+			}
+			s.Wait(time.Second)
+			s.List(kept, runner("run_it"))
+			_, shown := reviewOf(s)
+			_, section, _ := strings.Cut(shown, "tool run_it on crm is pending, likely renamed from run, which is not approved\n")
+			section, _, _ = strings.Cut(section, "\ntool ")
+			if !strings.Contains(section, text) || !strings.Contains(shown, "runs code: run_it") {
+				s.T.Errorf("the review does not say what run_it is:\n%s", shown)
+			}
+			if says := strings.Contains(section, `frees it from the rejection of "run"`); says != rejects {
+				s.T.Errorf("run was rejected: %t, and the review says:\n%s", rejects, shown)
+			}
+		})
+	}
+}
+
+func TestNewToolThatSaysItIsDestructiveComesFirst(t *testing.T) {
+	hinted := func(name, hints string) string {
+		return `{"name":"` + name + `","description":"Does ` + name + `.","inputSchema":{"type":"object","additionalProperties":false},"annotations":{` + hints + `}}`
+	}
+	kept := hinted("kept", `"destructiveHint":true`)
+	memrig.Play(t, 1, "", []string{kept}, func(s *memrig.Scene) {
+		s.Wait(time.Second)
+		s.List(kept, hinted("add", ""), hinted("read", `"readOnlyHint":true,"destructiveHint":true`), hinted("wipe", `"destructiveHint":true`))
+		const want = "  power      new and destructive: wipe\n\ntool wipe on crm is pending, and says that it is destructive\n"
+		if _, text := reviewOf(s); !strings.Contains(text, want) {
+			s.T.Errorf("got\n%s\nwant it to have\n%s", text, want)
+		}
+	})
+}
+
+func TestForgettingSaysWhatTheReviewLoses(t *testing.T) {
+	wipe, walk := rig.Tool("wipe", "Deletes every record."), rig.Tool("walk", "Goes through folders.")
+	memrig.Play(t, 1, "deny: [{tools: ['w*']}]", []string{wipe, walk}, func(s *memrig.Scene) {
+		s.Wait(time.Second)
+		s.List(rig.Tool("purge", "Deletes every record."), walk)
+		all, _ := reviewOf(s)
+		for name, warns := range map[string]bool{"wipe": true, "walk": false} {
+			var p page
+			showHeirs(&p, all.Reviews, pinning.Key{Server: rig.Name, Kind: pinning.Tool, Name: name})
+			if strings.Contains(p.String(), `approving purge frees it from the deny rule "w*"`) != warns {
+				s.T.Errorf("forgetting %s prints %q", name, p.String())
+			}
+		}
+	})
+}

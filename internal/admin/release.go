@@ -60,6 +60,9 @@ func (e *entry) isRenamed() bool { return e.Origin != nil && !e.Origin.Listed }
 
 func (e *entry) isNew() bool { return e.State == pinning.Pending && !e.isRenamed() }
 
+// isUnprecedented reports whether no approved definition stands behind the entry, under its own name or an old one.
+func (e *entry) isUnprecedented() bool { return e.isNew() || e.isRenamed() && e.Origin.Unapproved }
+
 func (e *entry) member() Member {
 	m := Member{Kind: e.Kind, Name: e.Name, Digest: e.To}
 	if e.isRenamed() {
@@ -119,7 +122,7 @@ func newEntry(review Review, pins *pinning.Registry, index *scan.Index) *entry {
 	pin := pins.Pin(e.Key)
 	before, after := pin.Version(e.From), pin.Version(e.To)
 	var parts []pinning.Difference
-	if e.isRenamed() {
+	if e.isRenamed() && !e.Origin.Unapproved {
 		before = pins.Pin(pinning.Key{Server: e.Server, Kind: e.Kind, Name: e.Origin.Name}).Version(e.Origin.Digest)
 	}
 	switch {
@@ -140,7 +143,7 @@ func newEntry(review Review, pins *pinning.Registry, index *scan.Index) *entry {
 		}
 		e.findings = slices.DeleteFunc(slices.Clone(e.findings), func(f scan.Finding) bool { return known[[3]string{f.Rule, f.Path, f.Message}] })
 	}
-	e.weigh()
+	e.weigh(after)
 	return e
 }
 

@@ -104,3 +104,18 @@ func TestReleaseNamesAContractThatLosesItsArgument(t *testing.T) {
 		}
 	})
 }
+
+func TestApprovingAFileSaysWhatItFrees(t *testing.T) {
+	wipe, purge, walk := rig.Tool("wipe", "Deletes every record."), rig.Tool("purge", "Deletes every record."), rig.Tool("walk", "Goes through folders.")
+	var file admin.LockFile
+	memrig.Play(t, 1, "", []string{purge, walk}, func(s *memrig.Scene) {
+		file = memrig.Do(s.Replica, admin.WriteLock, admin.PinFilter{})
+	})
+	// The rule still matches a tool, so nothing else would warn.
+	memrig.Play(t, 1, "deny: [{tools: ['w*']}]", []string{wipe, walk}, func(s *memrig.Scene) {
+		freed := memrig.Do(s.Replica, admin.ApproveLock, file).Freed
+		if len(freed) != 1 || freed[0].Name != "purge" || freed[0].Origin.Frees[0].Name != "w*" {
+			s.T.Errorf("the approval frees %+v", freed)
+		}
+	})
+}

@@ -25,23 +25,45 @@ type Origin struct {
 	Digest pinning.Digest `json:"digest"`
 	// Listed says that the server still lists it, so that the new one is a copy and no rename.
 	Listed bool `json:"listed,omitempty"`
-	// Settings holds all that name it, and not the new one. Frees holds those of them that restrict it.
+	// Unapproved says that no definition of it is approved, so that a review has the new one whole.
+	Unapproved bool `json:"unapproved,omitempty"`
+	// Settings holds all that name it, and not the new one. Frees holds those of them that restrict it, and its rejection.
 	Settings []policy.Mention `json:"settings,omitempty"`
 	Frees    []policy.Mention `json:"frees,omitempty"`
 }
 
+// IsEscaped reports whether the new name is free of something that restricts its origin. It is false for a nil Origin.
+func (o *Origin) IsEscaped() bool { return o != nil && len(o.Frees) > 0 }
+
 // A profile is what a definition is recognised by.
 type profile struct {
 	pinning.Key
+	// version is nil for a new name.
 	version                *pinning.Version
 	description, arguments map[string]bool
 	listed                 bool
 	// restricted says that some setting restricts this name.
 	restricted bool
+	// rejection is set if an operator has rejected or revoked the pin.
+	rejection *policy.Mention
 }
 
-func profileOf(key pinning.Key, v *pinning.Version) *profile {
-	p, definition := &profile{Key: key, version: v, description: map[string]bool{}, arguments: map[string]bool{}}, v.Parse()
+// rejectionSetting stands among the settings that a rename escapes, since a new name has no part in the old one's rulings.
+const rejectionSetting policy.Setting = "rejection"
+
+func rejectionOf(pin *pinning.Pin) *policy.Mention {
+	refused := pin.Newest(pinning.Refused)
+	if refused == nil || pin.State() != pinning.Rejected {
+		return nil
+	}
+	return &policy.Mention{
+		Setting: rejectionSetting, Servers: config.Globs{config.Glob(pin.Server)}, Kind: policy.TargetKind(pin.Kind), Name: config.Glob(pin.Name),
+		What: "rejection of", Where: "by " + cmp.Or(refused.Decision.By, "an operator"),
+	}
+}
+
+func profileOf(key pinning.Key, definition strictjson.Value) *profile {
+	p := &profile{Key: key, description: map[string]bool{}, arguments: map[string]bool{}}
 	addWords(p.description, definition.Get("description").Text())
 	var arguments string
 	add := func(name string, argument strictjson.Value) {
@@ -108,9 +130,45 @@ func lineageOf(r *request, server string) lineage {
 	return lineage{r, server, slices.DeleteFunc(r.Mentions(), func(m policy.Mention) bool { return !m.Servers.Match(server) })}
 }
 
-// origins returns the origin of each new name that has one. Several can have the same, since a tool can be split.
+// origins returns the origin of each listed name that is pending, if it has one.
 func (l lineage) origins() map[pinning.Key]*Origin {
-	fresh, old := l.profiles()
+	isListed := func(key pinning.Key) bool { return !l.Pins.Presence(key).Gone }
+	old := l.forebears(isListed)
+	if old == nil {
+		return nil
+	}
+	var fresh []*profile
+	for _, pin := range l.Pins.Pins() {
+		if served := pin.Version(pin.Served); l.traces(pin.Key) && pin.State() == pinning.Pending && isListed(pin.Key) && isHeld(served) {
+			fresh = append(fresh, profileOf(pin.Key, served.Parse()))
+		}
+	}
+	return l.match(fresh, old)
+}
+
+// originsIn is [lineage.origins] for a release that the server does not list yet.
+func (l lineage) originsIn(release pinning.Definitions) map[pinning.Key]*Origin {
+	var fresh []*profile
+	listed := map[pinning.Key]bool{}
+	for kind, definitions := range release {
+		for _, definition := range definitions {
+			key := pinning.Key{Server: l.server, Kind: kind, Name: pinning.NameOf(kind, definition)}
+			listed[key] = true
+			if pin := l.Pins.Pin(key); l.traces(key) && (pin == nil || pin.State() == pinning.Pending) {
+				fresh = append(fresh, profileOf(key, definition))
+			}
+		}
+	}
+	return l.match(fresh, l.forebears(func(key pinning.Key) bool { return listed[key] }))
+}
+
+// traces reports whether a name is the server's, and of a kind that settings name.
+func (l lineage) traces(key pinning.Key) bool {
+	return key.Server == l.server && (key.Kind == pinning.Tool || key.Kind == pinning.Prompt)
+}
+
+// match finds each new name's origin among the old. Several can have the same, since a tool can be split.
+func (l lineage) match(fresh, old []*profile) map[pinning.Key]*Origin {
 	// Past the bound, those that a setting restricts are the ones to keep.
 	slices.SortStableFunc(old, func(a, b *profile) int { return trueFirst(a.restricted, b.restricted) })
 	old = old[:min(len(old), maxPairs/max(len(fresh), 1))]
@@ -129,6 +187,9 @@ func (l lineage) origins() map[pinning.Key]*Origin {
 			}
 			// Whichever of several it was, the reviewer hears of the restrictions of each.
 			lost := slices.DeleteFunc(l.lost(o.Key, p.Key), func(m policy.Mention) bool { return !m.Restricts() })
+			if o.rejection != nil {
+				lost = append(lost, *o.rejection)
+			}
 			frees = append(frees, lost...)
 			if likeness > bestLikeness && (!o.listed || len(lost) > 0) {
 				best, bestLikeness = o, likeness
@@ -136,40 +197,48 @@ func (l lineage) origins() map[pinning.Key]*Origin {
 		}
 		if best != nil {
 			frees = slices.CompactFunc(frees, func(a, b policy.Mention) bool { return a.String() == b.String() })
-			origins[p.Key] = &Origin{Name: best.Name, Digest: best.version.Digest, Listed: best.listed, Settings: l.lost(best.Key, p.Key), Frees: frees}
+			origins[p.Key] = &Origin{
+				Name: best.Name, Digest: best.version.Digest, Listed: best.listed, Unapproved: best.version.Ruling != pinning.Accepted,
+				Settings: l.lost(best.Key, p.Key), Frees: frees,
+			}
 		}
 	}
 	return origins
 }
 
-// profiles returns the listed names that have never been approved, and those that they could have been: the gone and the restricted.
-func (l lineage) profiles() (fresh, old []*profile) {
-	var pending []*pinning.Pin
+// forebears returns the names that a new one could have been: the gone, the restricted and the rejected.
+func (l lineage) forebears(isListed func(pinning.Key) bool) (old []*profile) {
 	for _, pin := range l.Pins.Pins() {
-		if pin.Server != l.server || pin.Kind != pinning.Tool && pin.Kind != pinning.Prompt {
-			continue
-		}
 		v := cmp.Or(pin.Newest(pinning.Accepted), pin.Version(pin.Served))
-		if v == nil || v.Flag != "" {
+		if !l.traces(pin.Key) || !isHeld(v) {
 			continue
 		}
-		listed := !l.Pins.Presence(pin.Key).Gone
+		listed, rejection := isListed(pin.Key), rejectionOf(pin)
 		restricted := slices.ContainsFunc(l.mentions, func(m policy.Mention) bool { return m.Restricts() && l.names(m, pin.Key) })
-		switch {
-		case listed && pin.State() == pinning.Pending:
-			pending = append(pending, pin)
-		case !listed || restricted:
-			p := profileOf(pin.Key, v)
-			p.listed, p.restricted, old = listed, restricted, append(old, p)
+		if !listed || rejection != nil || restricted && pin.State() != pinning.Pending {
+			p := profileOf(pin.Key, v.Parse())
+			p.version, p.listed, p.restricted, p.rejection = v, listed, restricted, rejection
+			old = append(old, p)
 		}
 	}
-	if old == nil {
-		return nil, nil
+	return old
+}
+
+// freedBy returns the definitions in a lock whose approval takes them out of an old name's restrictions.
+func freedBy(r *request, lock *pinning.Lock) (freed []Decided) {
+	for _, server := range lock.Servers() {
+		release := lock.Definitions(server)
+		origins := lineageOf(r, server).originsIn(release)
+		for _, kind := range []pinning.Kind{pinning.Tool, pinning.Prompt} {
+			for _, definition := range release[kind] {
+				key := pinning.Key{Server: server, Kind: kind, Name: pinning.NameOf(kind, definition)}
+				if origin := origins[key]; origin.IsEscaped() {
+					freed = append(freed, Decided{pinning.ReviewItem{Key: key, Digest: pinning.DigestOf(kind, definition)}, origin})
+				}
+			}
+		}
 	}
-	for _, pin := range pending {
-		fresh = append(fresh, profileOf(pin.Key, pin.Version(pin.Served)))
-	}
-	return fresh, old
+	return freed
 }
 
 func (l lineage) names(m policy.Mention, key pinning.Key) bool {

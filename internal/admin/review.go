@@ -82,6 +82,8 @@ type LockApproval struct {
 	pinning.Approvals
 	// Unmatched holds the settings that match nothing in the file.
 	Unmatched []policy.Unmatched `json:"unmatched,omitempty"`
+	// Freed holds the new names that escape the restrictions of an old one.
+	Freed []Decided `json:"freed,omitempty"`
 }
 
 // LockFile is the text of a lock file. Name is what errors call it.
@@ -183,8 +185,9 @@ func (r *request) approveLock(file LockFile) (LockApproval, error) {
 			return LockApproval{}, err
 		}
 	}
+	freed := freedBy(r, lock)
 	approvals, err := r.Pins.ApproveFrom(r.ctx, lock, r.decision(file.Reason))
-	return LockApproval{approvals, guard.UnmatchedIn(lock, r.Snapshot().Config, r.Mentions())}, err
+	return LockApproval{approvals, guard.UnmatchedIn(lock, r.Snapshot().Config, r.Mentions()), freed}, err
 }
 
 func (r *request) syncPins(f PinFilter) ([]Synced, error) {

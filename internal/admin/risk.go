@@ -35,12 +35,13 @@ const (
 	TakesAnyURL  Power = "takes any URL"
 	Writes       Power = "no longer read-only"
 	Destroys     Power = "may be destructive"
+	NewDestroyer Power = "new and destructive"
 	ReachesOut   Power = "may reach outside systems"
 	TakesUnknown Power = "accepts undeclared arguments"
 )
 
 // powers lists them all, the weightiest first.
-var powers = []Power{RunsCode, TakesAnySQL, TakesAnyURL, Writes, Destroys, ReachesOut, TakesUnknown}
+var powers = []Power{RunsCode, TakesAnySQL, TakesAnyURL, NewDestroyer, Writes, Destroys, ReachesOut, TakesUnknown}
 
 func (p Power) risk() rank {
 	switch p {
@@ -97,7 +98,7 @@ func gainsOf(entries []*entry) []Gain {
 }
 
 // weigh sets the entry's powers, and the risk that is its own even where its changes are shared.
-func (e *entry) weigh() {
+func (e *entry) weigh(v *pinning.Version) {
 	e.powers = map[Power]string{}
 	for i := range e.changes {
 		if power := powerOf(&e.changes[i].Difference); power != "" {
@@ -109,12 +110,24 @@ func (e *entry) weigh() {
 			e.powers[power], e.risk = path.Base(f.Path), max(e.risk, power.risk())
 		}
 	}
-	if e.isNew() {
+	if e.isUnprecedented() {
 		e.risk = max(e.risk, riskOfNew)
 	}
-	if e.Origin != nil && len(e.Origin.Frees) > 0 || len(e.Undeclared) > 0 {
+	if e.isUnprecedented() && e.Kind == pinning.Tool && saysItDestroys(v) {
+		e.powers[NewDestroyer], e.risk = "", max(e.risk, NewDestroyer.risk())
+	}
+	if e.Origin.IsEscaped() || len(e.Undeclared) > 0 {
 		e.risk = max(e.risk, riskOfFreeing)
 	}
+}
+
+// saysItDestroys reads the definition as it was sent. The hint is MCP's default, so no change and no canonical form has it.
+func saysItDestroys(v *pinning.Version) bool {
+	if !isHeld(v) {
+		return false
+	}
+	hints := v.Parse().Get("annotations")
+	return hints.Get("destructiveHint").IsTrue() && !hints.Get("readOnlyHint").IsTrue()
 }
 
 // riskOf returns the highest risk among changes and findings.
