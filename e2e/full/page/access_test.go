@@ -108,5 +108,5 @@ func TestLinkWorksOnAnyReplicaUnlessItIsTheLocalOperators(t *testing.T) {
 		t.Errorf("rex's session on the first replica got %+v", r)
 	}
 	b.open(link)
-	b.shows("main", "link is used")
+	b.shows("#toast", "still signed in", "link is used")
 }

@@ -31,6 +31,7 @@ func searchActivity(s scene) {
 	s.shows(".story", "completed")
 
 	s.click(".reset")
+	s.shows(".total", "50 records so far")
 	s.shows("figcaption", "70allowed")
 	s.click("figcaption a:nth-child(2)")
 	s.shows("tbody", "not_allowed")

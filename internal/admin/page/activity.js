@@ -56,6 +56,8 @@ export function activityView() {
   const element = h("div", "activity", h("h1", "unseen", "Activity"), top, gap,
     h("div", "sheet", filters, h("div", "scroll", table("Time, Decision, Tool, Server, Who, Why", rows), end)));
   let turn = 0;
+  /** @type {() => HTMLElement | string} */
+  let drawChart = () => "";
   // A refresh would take away what the reader has opened or paged to.
   let isUntouched = true;
 
@@ -86,9 +88,13 @@ export function activityView() {
   /** A replica's first count can take longer than a search, so the records do not wait for it. */
   async function loadAll() {
     load(routedFilter());
+    // The chart's links keep the filters, so it is drawn again at once.
+    top.replaceChildren(drawChart());
     const [asked, minutes] = [location.hash, routedHours() >= 1 ? Math.min(Math.floor(routedHours()), 24) : 24];
     const found = await call("audit/search", { filter: { Limit: 1 }, chart: { minutes, count: 60 } }).catch(() => undefined);
-    if (asked === location.hash) top.replaceChildren(found?.chart ? chart(found.chart, minutes) : "");
+    if (asked !== location.hash) return;
+    drawChart = () => (found?.chart ? chart(found.chart, minutes) : "");
+    top.replaceChildren(drawChart());
   }
 
   function navigate() {

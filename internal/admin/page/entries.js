@@ -45,8 +45,10 @@ const callGist = (call, time) => [h("span", "more", `${clock(time)} · ${call.id
  */
 export function entries(filter) {
   const matches = matcher(filter);
+  /** An id is random, and so is found only by its start. @param {string} id */
+  const ifBegun = (id) => (filter.toLowerCase().split(" ").some((word) => word.length > 3 && id.toLowerCase().startsWith(word)) ? id : "");
   /** @param {Approval | Run} call */
-  const wanted = (call) => matches(call.server, call.tool, "call", call.state, call.id, callerOf(call.caller));
+  const wanted = (call) => matches(call.server, call.tool, "call", call.state, ifBegun(call.id), callerOf(call.caller));
   /** @param {boolean} waiting */
   const requests = (waiting) => state.approvals.toReversed().filter((a) => wanted(a) && (a.state === "pending" && !a.outdated) === waiting)
     .map((a) => entry({ approval: a.id }, () => lines(a.tool, [a.repeats && tag("warning", "repeat"), approvalTag(a)], callGist(a, a.created))));
@@ -54,7 +56,7 @@ export function entries(filter) {
     ...requests(true),
     ...state.calls.filter(wanted).map((run) => entry({ call: run.id }, () => lines(run.tool, [tag("unknown", `outcome ${run.state}`)], callGist(run, run.started)))),
     ...[...Map.groupBy(state.pins.filter(awaits), (pin) => pin.server)].flatMap(([server, pins]) => {
-      const shown = pins.filter((pin) => matches(server, pin.name, pin.summary, pin.observed, pin.state === "pending" ? "new" : pin.state));
+      const shown = pins.filter((pin) => matches(server, pin.name, pin.summary, ifBegun(pin.observed), pin.state === "pending" ? "new" : pin.state));
       const all = { ...entry({ server }, () => [h("span", "name", server), h("span", "all", `Review all ${number(pins.length)}`)]), group: true };
       return [...(filter.trim() ? [] : [all]), ...shown.sort((a, b) => urgency(b) - urgency(a)).map(pinEntry)];
     }),
