@@ -136,6 +136,21 @@ type AccessRule struct {
 	Methods Globs `yaml:"methods"`
 }
 
+// EmptyDenials words a warning for each deny rule that an empty list keeps from matching anything.
+func (c *Config) EmptyDenials() (warnings []string) {
+	for _, name := range slices.Sorted(maps.Keys(c.Servers)) {
+		for _, r := range c.Servers[name].Deny {
+			targets := slices.Concat(r.Tools, r.Prompts, r.Resources, r.Methods)
+			namesTargets := r.Tools != nil || r.Prompts != nil || r.Resources != nil || r.Requests != nil || r.Methods != nil
+			selectsNobody := slices.ContainsFunc([]Globs{r.Users, r.Agents, r.Tenants}, func(g Globs) bool { return g != nil && len(g) == 0 })
+			if selectsNobody || namesTargets && len(targets)+len(r.Requests) == 0 {
+				warnings = append(warnings, fmt.Sprintf("on %s, the deny rule at %s denies nothing, since its list is empty; leave the key out to mean all", name, r.Where()))
+			}
+		}
+	}
+	return warnings
+}
+
 // Rule is a condition in CEL.
 type Rule struct {
 	Pos

@@ -8,7 +8,8 @@ import (
 
 // ReadSecret returns what a file holds, or without one an environment variable. No error repeats it.
 func ReadSecret(file Path, variable string) (string, error) {
-	text, source := os.Getenv(variable), "$"+variable
+	// The variable goes unnamed, in case its name is the secret itself, put there by mistake.
+	text, source := os.Getenv(variable), "its environment variable"
 	if file != "" {
 		content, err := os.ReadFile(string(file))
 		if err != nil {

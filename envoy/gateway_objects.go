@@ -73,6 +73,7 @@ func (g guarded) extensionPolicy(toolpin service) mapping {
 	policy := g.routePolicy("EnvoyExtensionPolicy", mapping{
 		note("The Gateway's Wasm, Lua and dynamic modules, such as a firewall, still run."),
 		{"mergeType", "StrategicMerge"},
+		note("This list replaces the Gateway's own extProc entries on this route. If it has any, copy them in first."),
 		{"extProc", list{processor}},
 	})
 	if len(g.Gateway.Listeners) == 0 {

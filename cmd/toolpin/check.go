@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -68,7 +69,7 @@ func warningsOf(cfg *config.Config, unmatched []policy.Unmatched) []string {
 	for _, u := range unmatched {
 		warnings = append(warnings, u.Warning())
 	}
-	return append(warnings, cfg.UnopenedTokens()...)
+	return slices.Concat(warnings, cfg.EmptyDenials(), cfg.UnopenedTokens())
 }
 
 // checkSecrets takes a config that is otherwise sound.

@@ -270,7 +270,7 @@ func TestBadWebhookIsRefusedWithoutQuotingSecrets(t *testing.T) {
 		`{format: slack}`:                                 "needs one URL",
 		`{url: "s3cr3t", format: slack}`:                  "not an HTTP URL",
 		`{urlEnv: BAD, format: slack}`:                    "not one http",
-		`{urlEnv: UNSET, format: slack}`:                  "$UNSET is empty",
+		`{urlEnv: UNSET, format: slack}`:                  "its environment variable is empty",
 		`{urlFile: absent, format: slack}`:                "no such file",
 		`{url: "https://a.example"}`:                      "needs a signing secret",
 		`{url: "https://a.example", secretEnv: BAD}`:      "at least 24 bytes",

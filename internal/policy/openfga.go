@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -55,11 +54,11 @@ func (c *compiler) relations(cfg *config.OpenFGA) *relations {
 	}
 	headers := map[string]string{}
 	if cfg.TokenFile != "" {
-		token, err := os.ReadFile(string(cfg.TokenFile))
+		token, err := config.ReadSecret(cfg.TokenFile, "")
 		if err != nil {
 			c.report(cfg.At("tokenFile").Errorf("cannot read OpenFGA's token: %v", err))
 		}
-		headers["Authorization"] = "Bearer " + strings.TrimSpace(string(token))
+		headers["Authorization"] = "Bearer " + token
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns

@@ -119,8 +119,8 @@ func (s *Service) use(next *settings) {
 	s.core.Guard.Use(next.Snapshot)
 	s.core.Journal.SetupsChanged(next.Config)
 	s.core.Syncer.Configure(next.Config)
-	for _, warning := range next.UnopenedTokens() {
-		s.log.Warn("the servers' modes do not fit together", "cause", warning)
+	for _, warning := range append(next.EmptyDenials(), next.UnopenedTokens()...) {
+		s.log.Warn("the config is unlikely to do what is meant", "cause", warning)
 	}
 	if s.options.Proxy != nil {
 		s.warnIfUnregistered(next.Config, s.options.Proxy.Server)
