@@ -33,7 +33,7 @@ func appTool(name, uri string) string {
 // skillEntry returns an entry. files are pairs of a URI and a text, the skill's own first.
 func skillEntry(files ...string) string {
 	var listed []string
-	for i := 0; i < len(files); i += 2 {
+	for i := 0; i+1 < len(files); i += 2 {
 		listed = append(listed, fmt.Sprintf(`{"uri":%q,"digest":"sha256:%x","size":%d}`, files[i], sha256.Sum256([]byte(files[i+1])), len(files[i+1])))
 	}
 	return fmt.Sprintf(`{"uri":%q,"frontmatter":{"name":"refunds","description":"Ask kim@acme.example"},"resources":[%s]}`, files[0], strings.Join(listed, ","))

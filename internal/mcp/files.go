@@ -74,9 +74,6 @@ func (k checker) checkFiles(reply *wire.Edit, c *session.Call) (d *decision.Deni
 			d = cmp.Or(d, k.checkRead(f, value))
 		}
 	}
-	if entries != nil && !reply.Patch.Empty() {
-		shortenTTL(reply)
-	}
 	if altered := !reply.Patch.Empty(); altered && (entries != nil || reply.Result.HasAny("resources", "resourceTemplates")) {
 		shortenTTL(reply)
 	}

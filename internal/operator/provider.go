@@ -81,7 +81,7 @@ func (p *Provider) discover(ctx context.Context) (found *oidc.Provider, client o
 	}
 	if found = p.discovered.Load(); found == nil {
 		if found, err = oidc.NewProvider(oidc.ClientContext(ctx, providerClient), p.Issuer); err != nil {
-			return nil, client, fmt.Errorf("the provider %s cannot be used: %.300s", p.Issuer, err)
+			return nil, client, fmt.Errorf("the provider %s cannot be used: %s", p.Issuer, printable.Clip(err.Error(), 300))
 		}
 		p.discovered.Store(found)
 	}

@@ -124,7 +124,7 @@ func (b *batch) add(q *queued) {
 	for _, w := range q.tx.Writes {
 		expected := int64(-1)
 		if w.Conditional {
-			expected = int64(min(w.Version, 1<<63-1)) //nolint:gosec // It fits.
+			expected = int64(min(w.Version, 1<<63-1))
 		}
 		b.step(entryLetter+w.Key, -1, expected, w.Value, Add{TTL: w.TTL})
 	}

@@ -108,9 +108,9 @@ func (c *goClient) connect(ctx context.Context, s Step) (_ any, err error) {
 	return map[string]string{"instructions": c.session.InitializeResult().Instructions}, nil
 }
 
-func (c *goClient) follow(_ context.Context, r *mcp.ToolListChangedRequest) {
+func (c *goClient) follow(ctx context.Context, r *mcp.ToolListChangedRequest) {
 	go func() {
-		list, _ := r.Session.ListTools(context.Background(), nil)
+		list, _ := r.Session.ListTools(context.WithoutCancel(ctx), nil)
 		c.followed.Store(list)
 	}()
 }
