@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -152,6 +153,10 @@ func (d *Directory) enrol(ctx context.Context, person *Operator) (key string, er
 		return "", nil
 	default:
 		key = memberPrefix + rand.Text()
+		// People can choose their names at some providers, and the audit log and a removal go by the name.
+		if slices.ContainsFunc(d.List(), func(other Operator) bool { return strings.EqualFold(other.Name, person.Name) }) {
+			person.Name += "#" + store.Hash(person.Member.Issuer, person.Member.Subject)[:8]
+		}
 	}
 	return key, d.Put(ctx, key, person)
 }

@@ -158,7 +158,7 @@ func (p *Provider) redeem(ctx context.Context, found *oidc.Provider, client *oau
 	if err := id.Claims(&said); err != nil || found.UserInfoEndpoint() == "" {
 		return said, err
 	}
-	if isComplete := said.texts(p.Groups) != nil && said.text("email") != ""; isComplete {
+	if isComplete := said.texts(p.Groups) != nil && said.text("email") != "" && said.text(cmp.Or(p.userClaim, "sub")) != ""; isComplete {
 		return said, nil
 	}
 	// The standard lets a provider keep a scope's claims out of the ID token.
@@ -186,7 +186,8 @@ func (p *Provider) operatorOf(said claims) *Operator {
 	}
 	m.Groups = slices.DeleteFunc(said.texts(p.Groups), func(group string) bool { return p.rolesOfGroups([]string{group}) == nil })
 	name := cmp.Or(said.text("preferred_username"), m.Subject)
-	if said["email_verified"] != false {
+	// Some providers send the flag as a string.
+	if verified := said["email_verified"]; verified != false && verified != "false" {
 		name = cmp.Or(said.text("email"), name)
 	}
 	return &Operator{
