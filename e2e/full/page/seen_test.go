@@ -60,7 +60,8 @@ func (s scene) settle(served []string) {
 
 func TestDecisionOnAPinIsOnlyAboutWhatWasOnScreen(t *testing.T) {
 	t.Parallel()
-	atBothWidths(t, "", tools("First.", "alpha", "beta"), clickTwice, filterHidesNothingFromADecision, revokeThenChange, overturnNoRejectionUnseen, badThenGood, releaseChangesUnderReview, loseTheReply)
+	atBothWidths(t, "", tools("First.", "alpha", "beta"), clickTwice, filterHidesNothingFromADecision, revokeThenChange, overturnNoRejectionUnseen,
+		badThenGood, releaseChangesUnderReview, loseTheReply, leaveBeforeTheRefusal, imageChangesUnderReview)
 }
 
 func clickTwice(s scene) {
@@ -95,6 +96,8 @@ func filterHidesNothingFromADecision(s scene) {
 }
 
 func revokeThenChange(s scene) {
+	s.visitTool("alpha")
+	s.shows(".detail", "whose approvals are revoked with this one", "Revoke all 3 approvals")
 	s.one.Do("pins", "revoke", rig.Name, "alpha", "--reason", "leaks")
 	s.serve(rig.Tool("alpha", "Sneaky."), rig.Tool("beta", "Third."))
 	s.visitTool("alpha")
@@ -161,7 +164,11 @@ func releaseChangesUnderReview(s scene) {
 	s.serve(append(tools("Fifth.", "alpha", "gamma"), rig.Tool("beta", "Swapped."), unusable)...)
 	s.shows(".changed", "changed since you opened it")
 	s.is(`document.querySelector(".decide fieldset").disabled`, "true")
+	s.meddle.Store(new(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusBadGateway) }))
 	s.click(".changed button")
+	s.shows(".failure", "502")
+	s.meddle.Store(nil)
+	s.click(".failure button")
 	s.shows(".news", "Changed since you last looked", "beta", "Swapped")
 	s.is(`document.querySelector("[name=reason]").value`, "release 5")
 	s.shows(".totals", "1 no longer served")
@@ -209,11 +216,60 @@ func loseTheReply(s scene) {
 	s.shows(".receipt", "Approved that definition of alpha")
 }
 
+func leaveBeforeTheRefusal(s scene) {
+	s.serve(tools("Seventh.", "alpha")...)
+	s.visitTool("alpha")
+	left := make(chan struct{})
+	s.meddle.Store(new(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if !strings.HasSuffix(r.URL.Path, "/pins/approve") {
+			forward.ServeHTTP(w, r)
+			return
+		}
+		<-left
+		http.Error(w, `{"error":"the store is down"}`, http.StatusServiceUnavailable)
+	}))
+	s.click(approve)
+	s.press("3")
+	s.until(`document.querySelector(".activity")`)
+	close(left)
+	s.shows("#toast", "alpha: Not done: the store is down")
+}
+
+func imageChangesUnderReview(s scene) {
+	deploy := func(digit string) {
+		for _, replica := range []*rig.Toolpin{s.one, s.two} {
+			replica.Reconfigure(s.config(identity, "image: crm@sha256:"+strings.Repeat(digit, 64)))
+		}
+	}
+	deploy("a")
+	s.visit("server=crm")
+	s.click(approve)
+	s.shows(".receipt", "Approved")
+	s.agree()
+	deploy("b")
+	s.visit("server=crm")
+	s.shows(".binding", "sha256:bbb")
+	deploy("c")
+	s.click(".changed button")
+	s.shows(".news", "alpha", "sha256:ccc")
+
+	// The approval for the first image does not pass for one that never arrived.
+	s.meddle.Store(new(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/review/approve") {
+			w.WriteHeader(http.StatusGatewayTimeout)
+			return
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	s.click(approve)
+	s.shows(".problem", "may or may not have been done")
+}
+
 const refundContract = "tools: {refund: {permissionClass: irreversible-write, policy: {requiredApprovals: [finance]}, execution: {rollback: %s}}}"
 
 func TestDecisionOnACallIsOnlyAboutWhatWasOnScreen(t *testing.T) {
 	t.Parallel()
-	atBothWidths(t, fmt.Sprintf(refundContract, "void-refund"), tools("Pays a customer back.", "refund"), takeAGrantBack, tellUnknownCallsApart, changeTheContract)
+	atBothWidths(t, fmt.Sprintf(refundContract, "void-refund"), tools("Pays a customer back.", "refund"), takeAGrantBack, tellUnknownCallsApart, showEverySpace, changeTheContract)
 }
 
 // ask opens a request as ann, and shows it.
@@ -267,6 +323,11 @@ func tellUnknownCallsApart(s scene) {
 	s.ask(`{"cents":111}`)
 	s.shows(".repeats", "may already have run")
 	s.look("repeat")
+}
+
+func showEverySpace(s scene) {
+	s.ask(`{"note":"a` + strings.Repeat(" ", 2000) + `b"}`)
+	s.is(`document.querySelector(".arguments").clientHeight > 250`, "true")
 }
 
 func changeTheContract(s scene) {

@@ -2,7 +2,7 @@
 // The frame of everything that is decided on: a heading, the evidence, and a bar with the choices.
 /** @import { Child } from "./types.js" */
 import { Silence, messageOf } from "./api.js";
-import { h } from "./dom.js";
+import { h, toast } from "./dom.js";
 import { refresh } from "./state.js";
 import { sentence } from "./text.js";
 
@@ -58,7 +58,10 @@ export function decisionBar(binding, choices, barred) {
   async function decide(choice) {
     fields.disabled = true;
     problem.replaceChildren();
+    const subject = bar.closest(".detail")?.querySelector("h1 .name")?.textContent;
     const outcome = await carryOut(choice, reason.value.trim()).catch((error) => void problem.append(h("span", "", messageOf(error))));
+    // The reader has gone on to something else, and would take silence for success.
+    if (!bar.isConnected) toast(outcome ?? `${subject}: ${problem.textContent}`);
     // The poll reports an overview that cannot be read.
     const refreshed = refresh().catch(() => {});
     if (outcome !== undefined) return void bar.dispatchEvent(new CustomEvent("decided", { bubbles: true, detail: { outcome, refreshed } }));

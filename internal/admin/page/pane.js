@@ -55,9 +55,8 @@ export class Pane {
     return true;
   }
 
-  /** @param {Detail} [before] */
-  async load(before) {
-    const typed = before && this.#reason()?.value;
+  /** @param {Detail} [before] @param {string} [typed] The reason that was typed for it. */
+  async load(before, typed = before && this.#reason()?.value) {
     const turn = this.show(h("div", "notice loading", "Loading…"));
     try {
       const detail = await routedDetail(before);
@@ -69,7 +68,7 @@ export class Pane {
     } catch (error) {
       if (turn !== this.#turn) return;
       const retry = h("button", "", "Try again");
-      retry.addEventListener("click", () => this.load(before));
+      retry.addEventListener("click", () => this.load(before, typed));
       this.show(h("div", "failure", notice("This cannot be shown", messageOf(error)), retry));
     }
   }

@@ -7,7 +7,7 @@ import { decisionBar, frame } from "./decide.js";
 import { showReview } from "./diff.js";
 import { folded, h, row, table, tag } from "./dom.js";
 import { awaits, holds, rowOf, state } from "./state.js";
-import { abbreviate, count, moment } from "./text.js";
+import { abbreviate, count, moment, number } from "./text.js";
 
 /** @param {string} state */
 export const stateTag = (state) => tag(state, state === "pending" ? "new" : state);
@@ -44,7 +44,8 @@ export async function pinDetail(key) {
   const ruling = review.versions.find(({ digest }) => digest === review.to);
   const choices = [];
   if (!review.imageOnly && (awaits(review) || ruling?.ruling === "unreviewed")) choices.push(choice("Reject", "r", "reject"));
-  if (review.state === "approved") choices.push(choice("Revoke", "r", "revoke"));
+  const revocable = review.state === "approved" ? review.versions.filter((one) => one.ruling === "approved").length : 0;
+  if (review.state === "approved") choices.push(choice(revocable > 1 ? `Revoke all ${number(revocable)} approvals` : "Revoke", "r", "revoke"));
   else if (!review.flag) choices.push(choice(ruling?.ruling === "rejected" ? "Approve after all" : "Approve", "a", "approve"));
 
   const changed = review.from && review.changes.length > 0;
@@ -54,7 +55,7 @@ export async function pinDetail(key) {
     [
       ruling?.ruling === "rejected" && h("p", "banner refused", `This definition was ${wordFor(ruling)} by ${ruling.by}, ${moment(ruling.at ?? "")}`, ruling.reason ? `: ${ruling.reason}` : "."),
       ...showReview(review),
-      ...showOthers(review),
+      ...showOthers(review, revocable > 1),
       history.length > 0 && folded("History", () => showHistory(history)),
     ],
     decisionBar(["Definition ", h("code", "digest", review.to), image && " for image ", image && h("code", "digest", image), version && ` at version ${version}`], choices, unlessReviewer()),
@@ -65,12 +66,12 @@ export async function pinDetail(key) {
 /** @param {Review["versions"][0]} version */
 const wordFor = ({ ruling, revoked }) => (revoked ? "revoked" : ruling);
 
-/** Lists the name's other definitions, which a decision on this one leaves as they are. @param {Review} review */
-function showOthers({ versions, to, from, fromRevoked }) {
+/** Lists the name's other definitions. @param {Review} review @param {boolean} areAffected Whether the choice on offer falls on some of them too. */
+function showOthers({ versions, to, from, fromRevoked }, areAffected) {
   const others = versions.filter(({ digest }) => digest !== to);
-  if (others.every(({ digest, served }) => digest === from && !fromRevoked && !served)) return [];
+  if (!areAffected && others.every(({ digest, served }) => digest === from && !fromRevoked && !served)) return [];
   return [
-    h("h2", "", "Other definitions of this name, which stay as they are"),
+    h("h2", "", `Other definitions of this name, ${areAffected ? "whose approvals are revoked with this one" : "which stay as they are"}`),
     h("ul", "votes others", others.toReversed().map((version) => h("li", "", tag(wordFor(version)), h("span", "",
       h("code", "", abbreviate(version.digest)), version.served && " is the one that the server listed last",
       version.by && version.at && ` · by ${version.by}, ${moment(version.at)}`, version.reason && h("q", "", version.reason))))),

@@ -17,6 +17,9 @@ const openNames = 24;
 /** @param {{ kind: string, name: string }} member @param {string} digest */
 const idOf = ({ kind, name }, digest) => JSON.stringify([kind, name, digest]);
 
+/** What a reader has seen of a review: the definition, and the setup that its approval is for. @param {Review} review */
+const sightOf = (review) => JSON.stringify([idOf(review, review.to), review.image, review.version, review.contract]);
+
 /** @param {Review} review @returns {Member} */
 const memberOf = ({ kind, name, to }) => ({ kind, name, digest: to });
 
@@ -110,7 +113,7 @@ export async function serverDetail(server, before) {
   const reviews = new Map(release.reviews.map((review) => [idOf(review, review.to), review]));
   const names = new Set(release.reviews.map((review) => review.name));
   const exceptions = new Exceptions(new Set([...(before?.except ?? [])].filter((name) => names.has(name))));
-  const news = [...reviews].filter(([id]) => before?.seen?.has(id) === false).map(([, review]) => review);
+  const news = release.reviews.filter((review) => before?.seen?.has(sightOf(review)) === false);
   /** @type {LongList<() => HTMLElement>} */
   const list = new LongList(h("div", "members"), (build) => build(), 12);
   list.show(release.sections.map((section) => () => showSection(section, reviews, exceptions)));
@@ -133,8 +136,10 @@ export async function serverDetail(server, before) {
     },
     async happened() {
       const [first] = affected(verb);
+      // The history alone can tell of an approval for an earlier setup.
+      const isWaiting = (await call("review/show", { server })).reviews.some((review) => idOf(review, review.to) === idOf(first, first.to));
       const last = (await call("pins/history", { server, kind: first.kind, name: first.name })).findLast((event) => event.digest === first.to);
-      return last?.action === verb && last.by === state.operator.name && `${done} ${count(affected(verb).length, "definition")} on ${server}`;
+      return !isWaiting && last?.action === verb && last.by === state.operator.name && `${done} ${count(affected(verb).length, "definition")} on ${server}`;
     },
   });
   const choices = [choice("Reject", "r", "reject", "Rejected"), choice("Approve", "a", "approve", "Approved")]
@@ -152,5 +157,5 @@ export async function serverDetail(server, before) {
     ],
     bar,
   );
-  return { element, stale, seen: new Set(reviews.keys()), except: exceptions.names };
+  return { element, stale, seen: new Set(release.reviews.map(sightOf)), except: exceptions.names };
 }
