@@ -102,8 +102,8 @@ func TestRejectingANewImageSparesItsDefinitions(t *testing.T) {
 	server.SetTools(good[0], rig.Tool("send", "Sends a copy."))
 	p.List()
 	rejected := rejectAll().Stdout
-	contains(t, rejected, "rejected tool send")
-	lacks(t, rejected, "lookup")
+	contains(t, rejected, "rejected tool send", "lookup on crm still awaits review")
+	lacks(t, rejected, "rejected tool lookup")
 	server.Denies(p.Client, "lookup", "{}", "tool_drifted")
 	server.Denies(p.Client, "send", "{}", "tool_rejected")
 

@@ -118,5 +118,5 @@ func TestWireResetByTrailersIsRecordedAndTheCallHasRun(t *testing.T) {
 	equal(t, "the calls that the server got", len(server.Calls()), 1)
 	contains(t, p.Do("approvals", "show", approval), "used")
 	p.Stop()
-	spans.has(t, 1, "toolpin.outcome=completed", "toolpin.reason="+wireGarbled, "error.type="+wireGarbled)
+	spans.has(t, 1, "toolpin.outcome=completed", "toolpin.reason="+wireGarbled, "error.type=tool_error")
 }

@@ -129,7 +129,11 @@ func (s *search) want(value string, keys ...string) {
 	}
 	t := term{value: []byte(value + `"`)}
 	for _, key := range keys {
-		t.forms = append(t.forms, []byte(key+`":"`+value+`"`))
+		form := key + `":"` + value + `"`
+		if isList := key == "names"; isList {
+			form = key + `":[`
+		}
+		t.forms = append(t.forms, []byte(form))
 	}
 	if keys == nil {
 		t.forms = [][]byte{t.value}

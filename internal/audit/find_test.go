@@ -18,6 +18,9 @@ func TestPagesOfAFindAreTheRecordsThatMatch(t *testing.T) {
 	l := open(t, dir, Options{FileSize: 3 * findBlock / 2})
 	for i := range 3000 {
 		r := Record{Event: Decision, Verdict: Allow, DecisionID: fmt.Sprint("d", i), Server: word(), Tool: word(), User: word(), Agent: word(), TraceID: word()}
+		if i%10 == 0 {
+			r.Names = []string{"other", word()}
+		}
 		if i%1000 == 500 {
 			r.Changes = slices.Repeat([]string{strings.Repeat("x", maxText)}, 2*findBlock/maxText)
 		}

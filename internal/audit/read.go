@@ -57,7 +57,7 @@ func newSearch(dir string, f Filter) *search {
 	s.want(f.Approver)
 	s.want(f.Caller, "user", "agent", "tenant")
 	s.want(f.Reason, "reason")
-	s.want(f.Tool, "tool")
+	s.want(f.Tool, "tool", "names")
 	s.want(f.Verdict, "decision")
 	s.want(f.Server, "server")
 	s.want(string(f.Event), "event")

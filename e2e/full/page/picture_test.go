@@ -78,7 +78,7 @@ servers:
 		b.resize(width)
 		for _, view := range []struct{ name, tab, click, selector, text string }{
 			{"call", "queue", ".entry", ".arguments", "1482"},
-			{"review", "queue", ".entry[href$='=add_issue_comment']", ".changes", "Now"},
+			{"review", "queue", ".entry[href$='=add_issue_comment']", ".changes", "Under review"},
 			{"server", "queue", ".group", ".totals", "new"},
 			{"tools", "tools", "", "tbody", "actions_get"},
 			{"tool", "tools", "tbody a", ".pane h1", "actions_get"},

@@ -82,7 +82,7 @@ function showFinding({ severity, message, rule, path, excerpt }) {
 
 /** @param {Change[]} changes */
 function showChanges(changes) {
-  const legend = h("div", "sides legend", h("span", "", "Before"), h("span", "", "Now"));
+  const legend = h("div", "sides legend", h("span", "", "Last approved"), h("span", "", "Under review"));
   return h("div", "changes", changes.some((change) => !change.told) && legend, changes.map(showChange));
 }
 
