@@ -124,12 +124,14 @@ func wireSDKSession(t *testing.T, url string, upstream *rig.Server, revision str
 		equal(t, "whether the client resumed", slices.ContainsFunc(upstream.Seen(), func(r *rig.Seen) bool { return r.HTTP.Header.Get("Last-Event-ID") != "" }), true)
 	}
 
+	// toolpin may have sent a notice of its own, while the baseline grew page by page.
+	earlier := len(changed)
 	rig.Eventually(t, "the client hears of a new tool", func() bool {
-		if len(changed) == 0 {
-			server.AddTool(&mcp.Tool{Name: "later", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
-			time.Sleep(50 * time.Millisecond) // The SDK sends one notification once changes pause.
+		server.AddTool(&mcp.Tool{Name: "later", InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
+		for wait := time.Now().Add(time.Second); len(changed) == earlier && time.Now().Before(wait); {
+			time.Sleep(10 * time.Millisecond) // The SDK sends one notification once changes pause.
 		}
-		return len(changed) > 0
+		return len(changed) > earlier
 	})
 	equal(t, "the list with an empty page", strings.Join(list(), " "), "ask locate poll progress")
 	contains(t, call("later", "{}"), "tool_pending")
