@@ -117,6 +117,12 @@ func (g Gate) Admit(ctx context.Context, token string) (*Bearer, error) {
 		b.tokenHash = holder(stored.Value, g.Store.Epoch(), time.Now())
 		b.spend = []store.Write{{Key: passKey(token), Conditional: true, Version: stored.Version}}
 	}
+	// A pass can be newer than this replica's knowledge of its operator, who may have just signed in for the first time.
+	if isLivePass := b.spend != nil && b.tokenHash != ""; isLivePass && g.owner(b.tokenHash) == nil {
+		if err := g.Operators.Reload(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if b.Operator = g.owner(b.tokenHash); b.Operator == nil {
 		return nil, refusal
 	}

@@ -104,6 +104,7 @@ export function activityView() {
       if (field !== document.activeElement) field.valueAsNumber = time ? Math.floor(time.getTime() / 1000) * 1000 - time.getTimezoneOffset() * 60e3 : NaN;
     }
     isUntouched = true;
+    total.replaceChildren("Searching…");
     loadAll();
   }
 

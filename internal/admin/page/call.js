@@ -51,8 +51,6 @@ const standingOf = (a) => `The call of ${a.tool} ${a.missing ? `still needs ${a.
 /** @param {string} id @returns {Promise<Detail>} */
 export async function approvalDetail(id) {
   const current = () => state.approvals.find((approval) => approval.id === id);
-  // A link can be newer than the last overview.
-  if (!current()) await refresh();
   const listed = current();
   // An operator who may not see the arguments still sees what waits, and for whom.
   const approval = await call("approvals/show", { id }).catch((error) => {
@@ -105,7 +103,6 @@ const causes = {
 /** @param {string} id @returns {Promise<Detail>} */
 export async function runDetail(id) {
   const isOpen = () => state.calls.some((run) => run.id === id);
-  if (!isOpen()) await refresh();
   if (!isOpen()) return { element: notice("Nothing to clear", "This call has no open outcome. Its records: ", activityOf(id)), stale: isOpen };
   const run = await call("calls/inspect", { id });
   const cleared = `The call of ${run.tool} can be repeated`;

@@ -7,6 +7,7 @@ import { h, notice } from "./dom.js";
 import { pinDetail } from "./pin.js";
 import { itemAddress, itemId, route, routedPin } from "./route.js";
 import { serverDetail } from "./server.js";
+import { refresh } from "./state.js";
 
 /** @param {Detail} [before] The same item, as the reader saw it last. */
 function routedDetail(before) {
@@ -45,13 +46,18 @@ export class Pane {
     });
   }
 
+  close() {
+    this.item = "";
+    this.show(h("div", ""));
+  }
+
   /** Shows what the address names, unless that is there already. Returns whether it was not. */
   follow() {
     this.#back.href = itemAddress({});
     if (this.item === itemId()) return false;
     this.item = itemId();
     if (this.item) this.load();
-    else this.show(h("div", ""));
+    else this.close();
     return true;
   }
 
@@ -59,6 +65,9 @@ export class Pane {
   async load(before, typed = before && this.#reason()?.value) {
     const turn = this.show(h("div", "notice loading", "Loading…"));
     try {
+      // An overview that is older than the item would make it look changed. The poll reports one that cannot be read.
+      await refresh().catch(() => {});
+      if (turn !== this.#turn) return;
       const detail = await routedDetail(before);
       if (turn !== this.#turn) return;
       this.show(detail.element);

@@ -74,7 +74,8 @@ export function queueView() {
   return {
     element,
     enter() {
-      [filtered, place, pane.item] = [undefined, 0, ""];
+      [filtered, place] = [undefined, 0];
+      pane.close();
     },
     navigate() {
       const before = filtered;

@@ -76,7 +76,8 @@ export function toolsView() {
   return {
     element,
     enter() {
-      [filtered, pane.item] = [undefined, ""];
+      filtered = undefined;
+      pane.close();
       listServers();
     },
     navigate() {
