@@ -135,3 +135,14 @@ func TestBudgetsStayInTheStore(t *testing.T) {
 		}
 	})
 }
+
+func TestSessionHoldsOnAReplicaThatHasNotHeardOfItsOperator(t *testing.T) {
+	atDesk(t, func(d desk) {
+		lagging := must(operator.OpenDirectory(t.Context(), d.api.Store))
+		added := must(admin.AddOperator.Call(t.Context(), d.local, admin.OperatorOrder{Operator: operator.Operator{Name: "nia"}}))
+		pass := must(admin.SignIn.Call(t.Context(), &admin.Client{URL: d.local.URL, Token: added.Token}, admin.None{}))
+		if bearer, err := (operator.Gate{Store: d.api.Store, Operators: lagging, LocalToken: "other"}).Admit(t.Context(), pass.Token); err != nil || bearer.Name != "nia" {
+			t.Errorf("the session stands for %+v, with the error %v", bearer, err)
+		}
+	})
+}

@@ -92,6 +92,7 @@ servers:
 				b.click(view.click)
 			}
 			b.shows(view.selector, view.text)
+			b.eval(`document.querySelector("details tbody")?.scrollIntoView()`)
 			b.look(view.name)
 		}
 	}
