@@ -17,9 +17,6 @@ func wireGETStream(t *testing.T, w wire) {
 	w.Client = w.With("Mcp-Session-Id", "standalone")
 	feed := w.feed(http.MethodGet)
 	stream := w.stream(http.MethodGet, "", "")
-	const granted = `{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{"notifications":{"toolsListChanged":true}}}`
-	feed <- wireEvent(granted)
-	equal(t, "the acknowledgement", stream.next().Body, granted)
 	feed <- wireEvent(wireListChanged)
 	equal(t, "a notification", stream.next().Body, wireListChanged)
 	feed <- wireEvent(wirePoisoned)
@@ -109,6 +106,9 @@ func wireSubscription(t *testing.T, w wire) {
 	var body string
 	w.Client, body = wireModern(w, "subscriptions/listen", "", `"notifications":{"toolsListChanged":true}`)
 	stream := w.stream(http.MethodPost, "", body)
+	const granted = `{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{"notifications":{"toolsListChanged":true}}}`
+	feed <- wireEvent(granted)
+	equal(t, "the acknowledgement", stream.next().Body, granted)
 	feed <- wireEvent(wireListChanged)
 	equal(t, "a notification", stream.next().Body, wireListChanged)
 	feed <- wireEvent(wirePoisoned) + wireEvent(wireProgress)
