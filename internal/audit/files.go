@@ -61,6 +61,8 @@ func (p position) before(q position) bool {
 	return cmp.Or(cmp.Compare(p.File, q.File), cmp.Compare(p.Offset, q.Offset)) < 0
 }
 
+func (p position) plus(n int) position { return position{p.File, p.Offset + int64(n)} }
+
 func trimLine(line []byte) []byte {
 	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
 }
@@ -142,9 +144,24 @@ func forward(files []segment, from, to position, visit func(line []byte, next po
 
 // backward visits the lines before a position, newest first, each with the position at its start.
 func backward(files []segment, to position, visit func(line []byte, start position) error) error {
+	return blocksBackward(files, to, func(block []byte, at position) error {
+		for len(block) > 0 {
+			start := bytes.LastIndexByte(block[:len(block)-1], '\n') + 1
+			if err := visit(block[start:], at.plus(start)); err != nil {
+				return err
+			}
+			block = block[:start]
+		}
+		return nil
+	})
+}
+
+// blocksBackward is [backward] for runs of whole lines.
+func blocksBackward(files []segment, to position, visit func(block []byte, start position) error) error {
+	var buffer []byte
 	for _, s := range slices.Backward(files) {
 		err := s.open(position{}, to, func(part *io.SectionReader, _ int64) error {
-			return eachLineBackward(part, func(line []byte, offset int64) error { return visit(line, position{s.number, offset}) })
+			return eachBlockBackward(part, &buffer, func(block []byte, offset int64) error { return visit(block, position{s.number, offset}) })
 		})
 		if err != nil {
 			return unlessStop(err)
@@ -153,28 +170,32 @@ func backward(files []segment, to position, visit func(line []byte, start positi
 	return nil
 }
 
-func eachLineBackward(part *io.SectionReader, visit func(line []byte, offset int64) error) error {
-	var text []byte
-	for offset := part.Size(); offset > 0; {
-		if len(text) > maxLine {
-			return bufio.ErrTooLong
-		}
-		size := min(offset, int64(max(blockSize, len(text))))
-		offset -= size
-		text = append(make([]byte, size, int(size)+len(text)), text...)
-		if _, err := part.ReadAt(text[:size], offset); err != nil {
+// findBlock is small enough to stay in the processor's cache between its read and its search.
+const findBlock = 256 << 10
+
+// eachBlockBackward visits runs of whole lines, the last run first. A block is valid during its visit.
+func eachBlockBackward(part *io.SectionReader, buffer *[]byte, visit func(block []byte, offset int64) error) error {
+	for end, size := part.Size(), int64(findBlock); end > 0; {
+		start := max(end-size, 0)
+		*buffer = slices.Grow((*buffer)[:0], int(end-start))
+		block := (*buffer)[:end-start]
+		if _, err := part.ReadAt(block, start); err != nil {
 			return err
 		}
-		for len(text) > 0 {
-			start := bytes.LastIndexByte(text[:len(text)-1], '\n') + 1
-			if start == 0 && offset > 0 {
-				break
-			}
-			if err := visit(text[start:], offset+int64(start)); err != nil {
-				return err
-			}
-			text = text[:start]
+		first := 0
+		if start > 0 {
+			first = bytes.IndexByte(block[:len(block)-1], '\n') + 1
 		}
+		if isInOneLine := start > 0 && first == 0; isInOneLine {
+			if size *= 2; size > 2*maxLine {
+				return bufio.ErrTooLong
+			}
+			continue
+		}
+		if err := visit(block[first:], start+int64(first)); err != nil {
+			return err
+		}
+		end, size = start+int64(first), findBlock
 	}
 	return nil
 }

@@ -1,16 +1,11 @@
 package audit
 
 import (
-	"bufio"
 	"bytes"
 	"context"
-	"io"
 	"slices"
 	"time"
 )
-
-// findBlock is small enough to stay in the processor's cache between its read and its search.
-const findBlock = 256 << 10
 
 // Found is a record, and where its line lies.
 type Found struct {
@@ -33,53 +28,18 @@ func Find(ctx context.Context, dir string, f Filter, before Place) (found []Foun
 	if err != nil {
 		return nil, err
 	}
-	var buffer []byte
-	for _, file := range slices.Backward(files) {
-		err = file.open(position{}, before, func(part *io.SectionReader, _ int64) error {
-			return eachBlockBackward(part, &buffer, func(block []byte, offset int64) error {
-				for _, line := range slices.Backward(s.candidates(block)) {
-					if r := s.match(block[line[0]:line[1]]); r != nil {
-						found = append(found, Found{*r, position{file.number, offset + int64(line[0])}, position{file.number, offset + int64(line[1])}})
-					}
-					if len(found) >= f.Limit {
-						return errStop
-					}
-				}
-				return ctx.Err()
-			})
-		})
-		if err != nil {
-			return found, unlessStop(err)
-		}
-	}
-	return found, nil
-}
-
-// eachBlockBackward visits runs of whole lines, the last run first. A block is valid during its visit.
-func eachBlockBackward(part *io.SectionReader, buffer *[]byte, visit func(block []byte, offset int64) error) error {
-	for end, size := part.Size(), int64(findBlock); end > 0; {
-		start := max(end-size, 0)
-		*buffer = slices.Grow((*buffer)[:0], int(end-start))
-		block := (*buffer)[:end-start]
-		if _, err := part.ReadAt(block, start); err != nil {
-			return err
-		}
-		first := 0
-		if start > 0 {
-			first = bytes.IndexByte(block[:len(block)-1], '\n') + 1
-		}
-		if isInOneLine := start > 0 && first == 0; isInOneLine {
-			if size *= 2; size > 2*maxLine {
-				return bufio.ErrTooLong
+	err = blocksBackward(files, before, func(block []byte, at position) error {
+		for _, line := range slices.Backward(s.candidates(block)) {
+			if r := s.match(block[line[0]:line[1]]); r != nil {
+				found = append(found, Found{*r, at.plus(line[0]), at.plus(line[1])})
 			}
-			continue
+			if len(found) >= f.Limit {
+				return errStop
+			}
 		}
-		if err := visit(block[first:], start+int64(first)); err != nil {
-			return err
-		}
-		end, size = start+int64(first), findBlock
-	}
-	return nil
+		return ctx.Err()
+	})
+	return found, err
 }
 
 // candidates returns the start and end of each line that may match.
